@@ -1,0 +1,26 @@
+"""Few-shot language understanding in the CLUES style.
+
+The names in `__all__` are the public API. Every submodule is internal and may change.
+"""
+
+from clues_eval.errors import CluesError
+from clues_eval.methods import load_method
+from clues_eval.metrics import s1
+from clues_eval.runs.evaluate import evaluate
+from clues_eval.runs.run import Run, load_run
+from clues_eval.types import Example, Prediction, Query, TaskInfo, Template
+
+__version__ = "0.1.0"
+__all__ = [
+    "CluesError",
+    "Example",
+    "Prediction",
+    "Query",
+    "Run",
+    "TaskInfo",
+    "Template",
+    "evaluate",
+    "load_method",
+    "load_run",
+    "s1",
+]

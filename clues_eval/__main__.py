@@ -1,0 +1,3 @@
+from clues_eval.cli import main
+
+main()

@@ -1,0 +1,83 @@
+"""Tasks stored as CLUES stores them: `NAME_test.jsonl` beside `NAME_train_SHOTS_SPLIT.jsonl`."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from clues_eval.data.items import Item, parse_items
+from clues_eval.data.task import Task
+from clues_eval.types import TaskInfo, group_shots
+
+TEST_SUFFIX = "_test.jsonl"
+_TRAIN = re.compile(r"_train_([1-9]\d*)_(\d+)\.jsonl$")
+_PLACEHOLDER = "@placeholder"
+
+
+def task_files(test_file: Path) -> list[Path]:
+    prefix = test_file.name.removesuffix(TEST_SUFFIX)
+    siblings = sorted(test_file.parent.iterdir())
+    return [
+        test_file,
+        *(p for p in siblings if p.name.startswith(prefix) and _TRAIN.match(p.name, len(prefix))),
+    ]
+
+
+def build_task(info: TaskInfo, texts: Mapping[str, str]) -> Task:
+    """From the text of each file, by file name."""
+    training_sets, test = {}, None
+    for name, text in texts.items():
+        items = parse_items(text, name, info.labels)
+        if match := _TRAIN.search(name):
+            training_sets[int(match[1]), int(match[2])] = items
+        else:
+            test = items
+    assert test is not None
+    return Task(info, test, training_sets)
+
+
+def infer_info(name: str, texts: Mapping[str, str], official: TaskInfo | None) -> TaskInfo:
+    """Declare a task that has no task file: as its official namesake if the rows fit, else from the rows."""
+    files = [parse_items(text, source) for source, text in texts.items()]
+    items = [item for file in files for item in file]
+    questions = Counter(item.query.question for item in items)
+    spans = sorted({span for item in items for span in item.gold[0]})
+    info = TaskInfo(
+        name,
+        "mrc",
+        "Answer the question with a span of the context.",
+        allows_empty=any(not item.gold[0] for item in items),
+        max_answers=None if any(len(item.gold[0]) > 1 for item in items) else 1,
+    )
+    if any(item.query.candidates for item in items):
+        gap = _PLACEHOLDER if all(_PLACEHOLDER in question for question in questions) else None
+        info = replace(info, description="Answer with one of the candidates.", placeholder=gap)
+    elif not _mostly_in_context(items) or all(len(item.query.segments) == 2 for item in items):
+        kind = "pair" if len(items[0].query.segments) == 2 else "classification"
+        info = replace(info, kind=kind, labels=tuple(spans), description="Choose the label that fits.")  # type: ignore[arg-type]
+    elif all(len(shot) >= len(questions) for shot in group_shots([item.example for item in files[0]])):
+        types = {question: _entity_type(question) for question in questions}
+        description = "List every span of the context that the question asks for."
+        info = TaskInfo(name, "ner", description, allows_empty=True, max_answers=None, entity_types=types)
+    return official if official and _fits(official, info) else info
+
+
+def _mostly_in_context(items: Sequence[Item]) -> bool:
+    found = [span in item.query.context for item in items for span in item.gold[0]]
+    return 2 * sum(found) >= len(found)
+
+
+def _entity_type(question: str) -> str:
+    match = re.fullmatch(r"List all (?:the )?(.+?) in the context\.?", question)
+    return match[1] if match else question
+
+
+def _fits(official: TaskInfo, found: TaskInfo) -> bool:
+    return (
+        (official.kind, official.placeholder) == (found.kind, found.placeholder)
+        and set(found.labels) <= set(official.labels)
+        and set(found.entity_types) <= set(official.entity_types)
+        and official.allows_empty >= found.allows_empty
+        and (official.max_answers is None or found.max_answers == 1)
+    )

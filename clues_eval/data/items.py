@@ -1,0 +1,105 @@
+"""Labelled rows, as they are read from and written to JSON Lines."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from clues_eval.errors import InputError
+from clues_eval.files import json_lines
+from clues_eval.types import Answer, Example, Query, as_answer
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """A query with its id and answer key. Methods never see one."""
+
+    id: str
+    query: Query
+    gold: tuple[Answer, ...]
+    """Alternatives: any one of them is fully right."""
+
+    @property
+    def example(self) -> Example:
+        return Example(self.query, self.gold[0])
+
+    def to_row(self) -> dict[str, Any]:
+        query = self.query
+        row: dict[str, Any] = {"id": self.id, "context": query.context, "question": query.question}
+        row["answer"] = sorted(self.gold[0])
+        if len(self.gold) > 1:
+            row["alternatives"] = [sorted(alternative) for alternative in self.gold]
+        if len(query.segments) > 1:
+            row["segments"] = list(query.segments)
+        if query.candidates:
+            row["candidates"] = list(query.candidates)
+        return row
+
+
+def parse_items(text: str, source: object, labels: Sequence[str] = ()) -> tuple[Item, ...]:
+    """Rows in the official form or in our own. With `labels`, those are every row's candidates."""
+    items: dict[str, Item] = {}
+    for place, row in json_lines(text, source):
+        try:
+            item = _item(row, tuple(labels))
+        except TypeError as error:
+            raise InputError(f"{place}: {error}") from None
+        if item.id in items:
+            raise InputError(f"{place}: the id {item.id!r} occurs twice")
+        items[item.id] = item
+    if not items:
+        raise InputError(f"{source}: the file holds no rows")
+    return tuple(items.values())
+
+
+def row_id(row: dict[str, Any]) -> str:
+    value = field(row, "id")
+    if type(value) not in (str, int):
+        raise TypeError(f"'id' must be a string or a whole number, not {value!r}")
+    return str(value)
+
+
+def field(row: dict[str, Any], name: str) -> Any:
+    if name not in row:
+        raise TypeError(f"the row has no {name!r}; its keys are {', '.join(map(repr, row)) or 'none'}")
+    return row[name]
+
+
+def strings(value: Any, name: str) -> list[str]:
+    if not isinstance(value, list) or not all(isinstance(part, str) for part in value):
+        raise TypeError(f"{name!r} must be a list of strings, not {value!r:.60}")
+    return value
+
+
+def _item(row: dict[str, Any], labels: tuple[str, ...]) -> Item:
+    context, question = field(row, "context"), field(row, "question")
+    if not isinstance(question, str):
+        raise TypeError(f"'question' must be a string, not {question!r:.60}")
+    segments = [context] if isinstance(context, str) else strings(context, "context")
+    context = "\n".join(segments)
+    segments = strings(row.get("segments", segments), "segments")
+    query = Query(context, question, tuple(segments), labels or _candidates(row, context))
+    gold = _gold(row)
+    if labels and (stray := sorted(frozenset().union(*gold) - set(labels))):
+        raise TypeError(f"{stray[0]!r} is not one of the task's labels ({', '.join(labels):.200})")
+    return Item(row_id(row), query, gold)
+
+
+def _gold(row: dict[str, Any]) -> tuple[Answer, ...]:
+    answer = field(row, "answer")
+    if isinstance(answer, list) and answer and all(isinstance(part, dict) for part in answer):
+        # Answer objects are what different annotators chose, not a set to be found.
+        alternatives = [[field(part, "text")] for part in answer]
+    else:
+        others = row.get("alternatives", [])
+        alternatives = [answer, *(others if isinstance(others, list) else [others])]
+    return tuple(dict.fromkeys(as_answer(strings(spans, "answer")) for spans in alternatives))
+
+
+def _candidates(row: dict[str, Any], context: str) -> tuple[str, ...]:
+    names = list(strings(row.get("candidates", []), "candidates"))
+    for entity in row.get("entities") or []:
+        start, end = (entity.get(key) if isinstance(entity, dict) else None for key in ("start", "end"))
+        if not (isinstance(start, int) and isinstance(end, int) and 0 <= start <= end < len(context)):
+            raise TypeError(f"the entity {entity!r:.60} is not a 'start' and an 'end' inside the context")
+        names.append(context[start : end + 1])  # the end offset is inclusive
+    return tuple(dict.fromkeys(name for name in names if name.strip()))

@@ -1,0 +1,125 @@
+"""A suite: the official one, the starter, or a folder."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from clues_eval.data import clues_layout, official
+from clues_eval.data.baselines import human_baseline
+from clues_eval.data.items import parse_items
+from clues_eval.data.task import Task
+from clues_eval.errors import InputError, unknown
+from clues_eval.files import bundled, read_stored, read_text
+from clues_eval.types import TaskInfo
+
+OFFICIAL = "clues"
+STARTER = "starter"
+SPLITS_FORMAT = 1
+Location = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    """`clues`, `starter`, or a folder's absolute path."""
+    loaders: Mapping[str, Callable[[], Task]]
+
+    def task(self, name: str) -> Task:
+        if name not in self.loaders:
+            raise unknown("task", name, self.loaders)
+        task = self.loaders[name]()
+        return replace(task, human=human_baseline(self.name, name, task.data_hash))
+
+    def tasks(self, names: Iterable[str] | None = None) -> list[Task]:
+        return [self.task(name) for name in dict.fromkeys(self.loaders if names is None else names)]
+
+
+def open_suite(suite: Location = OFFICIAL, data: Location | None = None) -> Suite:
+    if suite == OFFICIAL:
+        names = official.manifest()["tasks"]
+        return Suite(OFFICIAL, {name: partial(_official_task, name, data) for name in names})
+    if data is not None:
+        raise InputError(f"--data locates the official suite's files, and does not go with --suite {suite}")
+    folder = bundled("splits") / STARTER if suite == STARTER else Path(suite).expanduser()
+    if not folder.is_dir():
+        raise InputError(f"{suite}: no such suite. Use {OFFICIAL}, {STARTER} or a folder")
+    loaders = _pooled_tasks(folder) | _clues_layout_tasks(folder)
+    if not loaders:
+        raise InputError(
+            f"{folder}: no tasks here. A suite holds TASK/task.yaml, or files named as CLUES names them: "
+            "TASK/NAME_test.jsonl and TASK/NAME_train_SHOTS_SPLIT.jsonl"
+        )
+    return Suite(STARTER if suite == STARTER else str(folder.resolve()), loaders)
+
+
+def official_info(name: str) -> TaskInfo:
+    return _read_info(bundled("tasks") / f"{name}.yaml", name)
+
+
+def _read_info(path: Path, name: str) -> TaskInfo:
+    from clues_eval.data.task_file import read_task_file  # pydantic is slow to import, and --help needs none
+
+    return read_task_file(path, name)
+
+
+def _official_task(name: str, data: Location | None) -> Task:
+    return clues_layout.build_task(official_info(name), official.read_official(name, data))
+
+
+def _pooled_tasks(folder: Path) -> dict[str, Callable[[], Task]]:
+    homes = sorted(path.parent for path in folder.glob("*/task.yaml"))
+    homes = [home for home in homes if not any(home.glob(f"*{clues_layout.TEST_SUFFIX}"))]
+    return {home.name: partial(_pooled_task, home) for home in homes}
+
+
+def _pooled_task(home: Path) -> Task:
+    """`splits.json` lists, by shots and split, the ids that each training set takes from `pool.jsonl`."""
+    info = _read_info(home / "task.yaml", home.name)
+    pool, test = (
+        parse_items(read_text(home / name), home / name, info.labels) for name in ("pool.jsonl", "test.jsonl")
+    )
+    by_id, path = {item.id: item for item in pool}, home / "splits.json"
+    stored = read_stored(path, "a list of splits", SPLITS_FORMAT)
+    training_sets = {}
+    try:
+        for row in stored["splits"]:
+            if stray := [name for name in row["ids"] if str(name) not in by_id]:
+                raise InputError(f"{path}: the id {stray[0]!r} is not in pool.jsonl")
+            key = int(row["shots"]), int(row["split"])
+            training_sets[key] = tuple(by_id[str(name)] for name in row["ids"])
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError):
+        raise InputError(f"{path}: each of its 'splits' needs 'shots', 'split' and a list of 'ids'") from None
+    return Task(info, test, training_sets)
+
+
+def _clues_layout_tasks(folder: Path) -> dict[str, Callable[[], Task]]:
+    known = {task["prefix"]: name for name, task in official.manifest()["tasks"].items()}
+    pattern = f"*{clues_layout.TEST_SUFFIX}"
+    found: dict[str, Path] = {}
+    for path in sorted(
+        p for depth in ("", "*/", f"{official.ROOT}/*/") for p in folder.glob(depth + pattern)
+    ):
+        if path.name.startswith("."):
+            continue
+        prefix = path.name.removesuffix(clues_layout.TEST_SUFFIX)
+        name = known.get(prefix) or re.sub(r"[^\w.-]", "_", prefix)
+        if name in found:
+            raise InputError(f"{path} and {found[name]} are both test sets of a task named {name!r}")
+        found[name] = path
+    order = [name for name in dict.fromkeys([*known.values(), *found]) if name in found]
+    return {name: partial(_clues_layout_task, name, found[name]) for name in order}
+
+
+def _clues_layout_task(name: str, test_file: Path) -> Task:
+    texts = {str(path): read_text(path) for path in clues_layout.task_files(test_file)}
+    if (task_file := test_file.with_name("task.yaml")).is_file():
+        info = _read_info(task_file, name)
+    else:
+        namesake = official_info(name) if name in official.manifest()["tasks"] else None
+        info = clues_layout.infer_info(name, texts, namesake)
+    return clues_layout.build_task(info, texts)

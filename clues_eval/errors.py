@@ -1,0 +1,39 @@
+"""Errors whose message is meant for the user, and which the command line prints without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class CluesError(Exception):
+    """The work could not be done."""
+
+    exit_code = 1
+
+
+class InputError(CluesError, ValueError):
+    """A bad call or a bad file."""
+
+    exit_code = 2
+
+
+class AdapterError(CluesError, TypeError):
+    """A method returned something that the protocol does not allow."""
+
+
+def listing(values: Iterable[object], limit: int = 8) -> str:
+    """The first few values, for a message."""
+    names = [str(value) for value in values]
+    rest = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + rest
+
+
+def unknown(what: str, value: object, choices: Iterable[object]) -> InputError:
+    names = [str(choice) for choice in choices]
+    close = get_close_matches(str(value).lower(), names, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    return InputError(f"unknown {what} {value!r}.{hint} Choose from: {listing(names, 30) or '(none)'}")
+
+
+def explain(error: BaseException) -> str:
+    """One line for any exception; ours already say all that is needed."""
+    return str(error) if isinstance(error, CluesError) else f"{type(error).__name__}: {error}"

@@ -1,0 +1,56 @@
+"""What the built-in methods share: checked settings, and an identity for the run's key."""
+
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from clues_eval.errors import InputError
+
+if TYPE_CHECKING:
+    from clues_eval.models.checkpoint import Checkpoint
+
+Count = Annotated[int, Field(gt=0)]
+
+
+class BuiltIn(BaseModel):
+    """Holds settings only. Models and clients load in `fit`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    name: ClassVar[str]
+    version: ClassVar[int] = 1
+    """Raise it whenever the method's predictions change, so that old runs are not resumed."""
+    incidental: ClassVar[set[str]] = set()
+    """Settings that cannot change a prediction, and so may differ when a run resumes."""
+
+    def __init__(self, **settings: Any) -> None:
+        try:
+            super().__init__(**settings)
+        except ValidationError as errors:
+            error = errors.errors()[0]
+            setting = f" {error['loc'][0]}={error['input']!r}" if error["loc"] else ""
+            raise InputError(f"{self.name}: bad setting{setting}: {error['msg']}") from None
+
+    def identity(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "version": self.version,
+            "settings": self.model_dump(exclude=self.incidental),
+        }
+
+
+class WithModel(BuiltIn):
+    model: str
+    revision: str | None = None
+    device: str = "auto"
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+
+    incidental: ClassVar[set[str]] = {"device", "dtype", "revision"}  # the last two count as resolved
+
+    def checkpoint(self) -> "Checkpoint":
+        from clues_eval.models.checkpoint import Checkpoint
+
+        return Checkpoint.resolve(self.model, self.revision, self.device, self.dtype)
+
+    def identity(self) -> dict[str, Any]:
+        return super().identity() | self.checkpoint().identity()

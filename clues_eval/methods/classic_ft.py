@@ -1,0 +1,49 @@
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from clues_eval.errors import InputError
+from clues_eval.methods.tuning import UNTIL_FITTED, FineTuning
+from clues_eval.types import Example, TaskInfo
+
+if TYPE_CHECKING:
+    from clues_eval.models.training import Objective
+
+_SEQ2SEQ_LEARNING_RATE = 3e-4  # T5's weights are on a larger scale, and barely move at an encoder's rate
+
+
+class ClassicFineTuning(FineTuning):
+    """Fine-tunes an encoder under a new span or tagging head, or an encoder-decoder to write the set."""
+
+    name: ClassVar[str] = "classic-ft"
+    recipes: ClassVar[dict[str, dict[str, Any]]] = {
+        "default": UNTIL_FITTED,
+        "clues": {
+            "optimizer": "adamax",
+            "learning_rate": 5e-5,
+            "head_learning_rate": 5e-5,
+            "batch_size": 16,
+            "epochs": 3,
+            "warmup_steps": 0,
+            "decay": True,
+            "stop_loss": 0.0,
+        },
+    }
+
+    def chosen_recipe(self) -> dict[str, Any]:
+        if self.recipe == "default" and self.checkpoint().config.is_encoder_decoder:
+            return UNTIL_FITTED | {"learning_rate": _SEQ2SEQ_LEARNING_RATE}
+        return super().chosen_recipe()
+
+    def objective(self, task: TaskInfo, train: Sequence[Example], seed: int) -> "Objective[Any]":
+        from clues_eval.models.generation import GenerationObjective
+
+        checkpoint = self.checkpoint()
+        if checkpoint.config.is_encoder_decoder:
+            return GenerationObjective(checkpoint, task, self.window, self.max_answer_tokens)
+        if not train:
+            raise ValueError("at 0 shots the new head would stay random; use prompt-ft or icl")
+        if not checkpoint.tokenizer.opening or checkpoint.tokenizer.pretrained.mask_token is None:
+            raise InputError(
+                f"classic-ft takes an encoder or an encoder-decoder, and {self.model!r} is neither"
+            )
+        return self.reader(task, prompted=False)

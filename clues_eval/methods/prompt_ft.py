@@ -1,0 +1,38 @@
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from clues_eval.methods.tuning import UNTIL_FITTED, FineTuning
+from clues_eval.types import Example, TaskInfo
+
+if TYPE_CHECKING:
+    from clues_eval.models.training import Objective
+
+
+class PromptFineTuning(FineTuning):
+    """Fine-tunes a masked language model through the task's cloze template."""
+
+    demonstrations: bool | None = None
+
+    name: ClassVar[str] = "prompt-ft"
+    recipes: ClassVar[dict[str, dict[str, Any]]] = {
+        # The pretrained head already works, so it takes LM-BFF's gentler rate.
+        "default": UNTIL_FITTED | {"learning_rate": 1e-5, "epochs": 20},
+        "clues": {
+            "optimizer": "adamw",
+            "learning_rate": 1e-5,
+            "head_learning_rate": 1e-3,
+            "batch_size": 8,
+            "epochs": 20,
+            "warmup_steps": 0,
+            "decay": True,
+            "stop_loss": 0.0,
+        },
+    }
+
+    def objective(self, task: TaskInfo, train: Sequence[Example], seed: int) -> "Objective[Any]":
+        from clues_eval.models.cloze import ClozeObjective
+
+        if not (task.labels or task.placeholder):
+            return self.reader(task, prompted=True)
+        shown = self.recipe == "clues" if self.demonstrations is None else self.demonstrations
+        return ClozeObjective(self.checkpoint(), task, self.window, train if shown else (), seed)

@@ -1,0 +1,66 @@
+"""Settings and steps common to the fine-tuning families."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+
+from pydantic import Field
+
+from clues_eval.methods.base import Count, WithModel
+from clues_eval.types import Example, Predictor, TaskInfo
+
+if TYPE_CHECKING:
+    from clues_eval.models.training import Objective
+
+
+class FineTuning(WithModel):
+    """A setting left as None takes its value from the recipe."""
+
+    model: str = "FacebookAI/roberta-base"
+    recipe: Literal["default", "clues"] = "default"
+    learning_rate: Annotated[float, Field(gt=0)] | None = None
+    batch_size: Count | None = None
+    epochs: Annotated[int, Field(ge=0)] | None = None
+    stop_loss: Annotated[float, Field(ge=0)] | None = None
+    max_answer_tokens: Count = 20
+    window: Annotated[int, Field(ge=16)] | None = None
+
+    recipes: ClassVar[dict[str, dict[str, Any]]]
+
+    def objective(self, task: TaskInfo, train: Sequence[Example], seed: int) -> "Objective[Any]":
+        raise NotImplementedError
+
+    def chosen_recipe(self) -> dict[str, Any]:
+        return self.recipes[self.recipe]
+
+    def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
+        from clues_eval.models import training
+
+        given = self.model_dump(
+            include={"learning_rate", "batch_size", "epochs", "stop_loss"}, exclude_none=True
+        )
+        with training.seeded(seed):
+            objective = self.objective(task, train, seed)
+            training.train(objective, train, training.Recipe(**self.chosen_recipe() | given), seed)
+        return objective
+
+    def reader(self, task: TaskInfo, prompted: bool) -> "Objective[Any]":
+        """Tagging where a question has any number of spans for an answer, else a span head."""
+        from clues_eval.models.reading import SpanObjective, TaggingObjective
+
+        if task.max_answers is None and not task.labels:
+            return TaggingObjective(self.checkpoint(), task, prompted, self.window)
+        return SpanObjective(self.checkpoint(), task, prompted, self.window, self.max_answer_tokens)
+
+
+# Long training at a low, warmed-up rate is what makes few-shot fine-tuning stable (Mosbach et al. 2021).
+# With no validation set, the only signal to stop on is the training loss.
+UNTIL_FITTED: dict[str, Any] = {
+    "optimizer": "adamw",
+    "learning_rate": 3e-5,
+    "head_learning_rate": 1e-3,
+    "batch_size": 4,
+    "epochs": 30,
+    "warmup_steps": 8,
+    "decay": False,
+    "stop_loss": 0.1,
+}

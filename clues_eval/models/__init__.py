@@ -1,0 +1,1 @@
+"""Pretrained models, and the objectives that turn them into predictors."""

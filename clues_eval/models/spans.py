@@ -1,0 +1,49 @@
+"""Spans as character offsets. An answer is always cut from the original text, never decoded."""
+
+import re
+import unicodedata
+
+Span = tuple[int, int]
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0002ffff]")
+
+
+def is_boundary(text: str, index: int) -> bool:
+    """Whether a span may start or end here: anywhere but inside a word of a script that uses spaces."""
+    if index <= 0 or index >= len(text):
+        return True
+    if _joins(text[index]) or text[index - 1] == "\u200d":
+        return False
+    return not (_in_word(text[index - 1]) and _in_word(text[index]))
+
+
+def _joins(character: str) -> bool:
+    return (
+        character == "\u200d" or unicodedata.category(character) in ("Mn", "Mc", "Sk") and character > "\xff"
+    )
+
+
+def _in_word(character: str) -> bool:
+    return (character.isalnum() or _joins(character)) and not _UNSPACED.match(character)
+
+
+def units(text: str) -> list[Span]:
+    """The words and punctuation marks: the smallest spans that an answer is made of."""
+    cuts = [index for index in range(len(text) + 1) if is_boundary(text, index)]
+    return [(start, end) for start, end in zip(cuts, cuts[1:], strict=False) if text[start:end].strip()]
+
+
+def occurrences(text: str, answer: str) -> list[Span]:
+    """Where the answer stands as whole words; failing that, wherever it stands."""
+    found = [match.span() for match in re.finditer(re.escape(answer.strip()), text)] if answer.strip() else []
+    return [
+        (start, end) for start, end in found if is_boundary(text, start) and is_boundary(text, end)
+    ] or found
+
+
+def whole_words(text: str, start: int, end: int) -> Span:
+    """The range without any word that its edges cut through."""
+    while start < end and not is_boundary(text, start):
+        start += 1
+    while end > start and not is_boundary(text, end):
+        end -= 1
+    return start, end

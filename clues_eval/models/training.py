@@ -1,0 +1,125 @@
+"""The one training loop."""
+
+import math
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar
+
+import torch
+
+from clues_eval.models.checkpoint import Checkpoint
+from clues_eval.progress import track
+from clues_eval.types import Example, Prediction, Query
+
+Lesson = TypeVar("Lesson")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    optimizer: Literal["adamw", "adamax"]
+    learning_rate: float
+    head_learning_rate: float
+    batch_size: int
+    epochs: int
+    warmup_steps: int
+    decay: bool
+    """Whether the rate falls linearly to zero at the last epoch."""
+    stop_loss: float
+    """Training ends early once an epoch's mean loss is below this."""
+
+
+class Objective(torch.nn.Module, Generic[Lesson]):
+    """A pretrained `model`, any new `head`, and a way to teach and to ask them."""
+
+    model: Any
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        super().__init__()
+        self.checkpoint = checkpoint
+        self.notes: dict[str, Any] = {"items_cut": 0}
+
+    def lessons(self, example: Example) -> list[Lesson]:
+        """None at all for an answer that cannot be located: it must not be taught as "no answer"."""
+        raise NotImplementedError
+
+    def loss(self, batch: Sequence[Lesson]) -> torch.Tensor:
+        """The sum over the batch."""
+        raise NotImplementedError
+
+    def answer(self, queries: Sequence[Query]) -> list[Prediction]:
+        raise NotImplementedError
+
+    def predict(self, queries: Sequence[Query]) -> list[Prediction]:
+        self.eval()
+        self.notes["items_cut"] = 0
+        with torch.inference_mode(), self.checkpoint.autocast():
+            return self.answer(queries)
+
+    def facts(self) -> dict[str, Any]:
+        return self.checkpoint.facts(self) | self.notes
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Covers head initialisation and dropout, and leaves the caller's generator as it was."""
+    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+        torch.manual_seed(seed)
+        yield
+
+
+def train(objective: Objective[Any], examples: Sequence[Example], recipe: Recipe, seed: int) -> None:
+    by_example = [objective.lessons(example) for example in examples]
+    lessons = [lesson for some in by_example for lesson in some]
+    objective.notes |= {"examples_skipped": by_example.count([]), "steps": 0}
+    if examples and not lessons:
+        raise ValueError(
+            "no training answer could be found in its context, so there is nothing to learn from"
+        )
+    if not lessons or not recipe.epochs:
+        objective.requires_grad_(False)
+        return
+    optimizer = _optimizer(objective, recipe)
+    total = recipe.epochs * math.ceil(len(lessons) / recipe.batch_size)
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: _rate(step, total, recipe))
+    checkpoint, order = objective.checkpoint, random.Random(seed)
+    scaler = torch.amp.GradScaler(torch.device(checkpoint.device).type, enabled=checkpoint.dtype == "float16")
+    objective.train()
+    for epoch in track(range(recipe.epochs), "training"):
+        order.shuffle(lessons)
+        mean_loss = 0.0
+        for start in range(0, len(lessons), recipe.batch_size):
+            batch = lessons[start : start + recipe.batch_size]
+            with checkpoint.autocast():
+                loss = objective.loss(batch)
+            scaler.scale(loss / len(batch)).backward()
+            scaler.unscale_(optimizer)
+            torch.nn.utils.clip_grad_norm_(objective.parameters(), 1.0)
+            scaler.step(optimizer)
+            scaler.update()
+            schedule.step()
+            optimizer.zero_grad()
+            mean_loss += loss.item() / len(lessons)
+            objective.notes["steps"] += 1
+        if not math.isfinite(mean_loss):
+            raise ValueError(f"training diverged in epoch {epoch + 1}; lower learning_rate")
+        objective.notes |= {"epochs": epoch + 1, "final_loss": round(mean_loss, 4)}
+        if mean_loss < recipe.stop_loss:
+            break
+
+
+def _optimizer(objective: Objective[Any], recipe: Recipe) -> torch.optim.Optimizer:
+    named = list(objective.named_parameters())
+    groups = [
+        {"params": [p for name, p in named if not name.startswith("head.")], "lr": recipe.learning_rate},
+        {"params": [p for name, p in named if name.startswith("head.")], "lr": recipe.head_learning_rate},
+    ]
+    return (
+        torch.optim.Adamax(groups) if recipe.optimizer == "adamax" else torch.optim.AdamW(groups, fused=True)
+    )
+
+
+def _rate(step: int, total: int, recipe: Recipe) -> float:
+    warm = min(1.0, (step + 1) / (recipe.warmup_steps + 1))
+    return warm * (1 - step / total) if recipe.decay else warm

@@ -1,0 +1,65 @@
+"""Progress and warnings, on standard error: bars in a terminal, plain lines in a log."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+T = TypeVar("T")
+_display: ContextVar["Progress | None"] = ContextVar("display", default=None)
+
+
+def note(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def bars() -> Iterator[None]:
+    """Inside this block `track` draws bars, if standard error is a terminal."""
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+    console = Console(stderr=True)
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+    )
+    with Progress(
+        *columns,
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        speed_estimate_period=3600,
+        disable=not console.is_terminal,
+    ) as display:
+        token = _display.set(display)
+        try:
+            yield
+        finally:
+            _display.reset(token)
+
+
+def track(steps: Sequence[T], description: str) -> Iterator[T]:
+    display = _display.get()
+    if display is None:
+        yield from steps
+        return
+    bar = display.add_task(description, total=len(steps))
+    try:
+        for step in steps:
+            yield step
+            display.advance(bar)
+    finally:
+        display.remove_task(bar)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

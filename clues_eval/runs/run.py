@@ -1,0 +1,96 @@
+"""A stored run, scored afresh from its predictions and its own copy of the test sets."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from clues_eval.data.baselines import human_baseline
+from clues_eval.data.items import Item, parse_items
+from clues_eval.data.predictions import item_scores, read_predictions, score_predictions
+from clues_eval.errors import InputError, explain
+from clues_eval.files import decode, digest, read_bytes
+from clues_eval.runs.cell import Cell
+from clues_eval.runs.results import CellResult, Results, TaskSheet
+from clues_eval.runs.store import RunFolder, cell_key
+from clues_eval.types import Prediction
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, repr=False)
+class Run(Results):
+    """Public: `name`, `path`, `complete`, `missing` and `to_frame()`."""
+
+    path: Path
+    missing: Sequence[Cell]
+    """Cells that were asked for and have no score."""
+    items: Mapping[str, Sequence[Item]]
+    rows: Sequence[Mapping[str, Any]]
+    """One for each finished cell, with its scores and provenance."""
+
+    @property
+    def complete(self) -> bool:
+        return not self.missing
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row for each finished cell."""
+        import pandas as pd
+
+        return pd.DataFrame(list(self.rows), columns=None if self.rows else [*Cell._fields, "s1"])
+
+    def __repr__(self) -> str:
+        return f"<Run {self.path}: {self.label}, {len(self.cells)} cells, {len(self.missing)} missing>"
+
+
+def load_run(path: str | os.PathLike[str]) -> Run:
+    """Open a run's folder. It needs neither the model nor the suite."""
+    folder = RunFolder(Path(path))
+    manifest = folder.manifest()
+    try:
+        return _load(folder, manifest)
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"{folder.manifest_path}: the run is damaged ({explain(error)})") from None
+
+
+def _load(folder: RunFolder, manifest: Mapping[str, Any]) -> Run:
+    results, rows, missing = [], [], []
+    items: dict[str, Sequence[Item]] = {}
+    for cell in (Cell(*cell) for cell in manifest["plan"]):
+        record = folder.record(cell, cell_key(manifest, cell))
+        if record is None:
+            missing.append(cell)
+            continue
+        if cell.task not in items:
+            items[cell.task] = _test_set(folder.test_path(cell.task), manifest["tasks"][cell.task]["test"])
+        test, path = items[cell.task], folder.cell_path(cell, ".jsonl")
+        predictions = read_predictions(path, test)
+        facts = record["facts"] | {"environment": record["environment"]}
+        results.append(CellResult(cell, item_scores(test, predictions), answers_of(predictions), facts))
+        scores = score_predictions(test, predictions)
+        rows.append({**record["facts"], **cell._asdict(), **scores, "predictions": str(path)})
+    rows = [{name: row[name] for name in (*Cell._fields, "s1")} | row for row in rows]
+    tasks = {name: _sheet(name, stored, manifest["suite"]) for name, stored in manifest["tasks"].items()}
+    name = folder.path.resolve().name
+    return Run(name, manifest["suite"], manifest["method"], tasks, results, folder.path, missing, items, rows)
+
+
+def answers_of(predictions: Sequence[Prediction]) -> list[tuple[str, ...] | str]:
+    return [tuple(sorted(p.answer)) if p.status == "ok" else p.status for p in predictions]
+
+
+def _test_set(path: Path, expected: str) -> Sequence[Item]:
+    content = read_bytes(path)
+    if digest(content) != expected:
+        raise InputError(f"{path}: changed since it was written; repeat the run's command to restore it")
+    return parse_items(decode(content, path), path)
+
+
+def _sheet(task: str, stored: Mapping[str, Any], suite: str) -> TaskSheet:
+    """With any human baseline that was measured after the run."""
+    sheet = TaskSheet.from_json(stored)
+    return replace(sheet, human={**sheet.human, **human_baseline(suite, task, sheet.data_hash)})

@@ -1,0 +1,149 @@
+"""A run's folder. Every write is atomic, and a cell is finished once its record exists."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from clues_eval.data.suite import OFFICIAL, STARTER
+from clues_eval.data.task import Task
+from clues_eval.errors import CluesError, InputError
+from clues_eval.files import as_json, as_json_lines, digest, read_bytes, read_stored, write_atomically
+from clues_eval.runs.cell import Cell
+from clues_eval.runs.identity import differences
+from clues_eval.runs.results import TaskSheet
+
+FORMAT = 1
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.manifest_path = path / "run.json"
+
+    def test_path(self, task: str) -> Path:
+        return self.path / task / "test.jsonl"
+
+    def cell_path(self, cell: Cell, suffix: str) -> Path:
+        name = f"shots{cell.shots}-split{cell.split}-seed{cell.seed}-{cell.template}"
+        return self.path / cell.task / f"{name}{suffix}"
+
+    def manifest(self) -> dict[str, Any]:
+        if not self.manifest_path.is_file():
+            raise InputError(f"{self.path}: this is not a run: it has no run.json")
+        manifest = read_stored(self.manifest_path, "a run", FORMAT)
+        shape = {"suite": str, "method": dict, "tasks": dict, "plan": list}
+        if damaged := [key for key, kind in shape.items() if not isinstance(manifest.get(key), kind)]:
+            raise InputError(f"{self.manifest_path}: the file is damaged: no valid {damaged[0]!r}")
+        return manifest
+
+    def plan(
+        self, suite: str, method: Mapping[str, Any], tasks: Sequence[Task], cells: Sequence[Cell]
+    ) -> dict[str, Any]:
+        """Start the run, or add to it. Finished cells of another method or other data are never reused."""
+        new: dict[str, Any] = {"format": FORMAT, "suite": suite, "method": method}
+        sheets = {task.name: _task_record(task) for task in tasks}
+        self._refuse_foreign_folder()
+        with self._lock("run"):
+            old = self.manifest() if self.manifest_path.is_file() else None
+            if old and any(self.path.glob("*/shots*.json")):
+                self._refuse_changes(old, new | {"tasks": sheets})
+                sheets = old["tasks"] | sheets
+                cells = [*(Cell(*cell) for cell in old["plan"]), *cells]
+            manifest = new | {"tasks": sheets, "plan": list(dict.fromkeys(cells))}
+            write_atomically(self.manifest_path, as_json(manifest))
+            for task in tasks:
+                write_atomically(self.test_path(task.name), _test_lines(task))
+        return manifest
+
+    def _refuse_foreign_folder(self) -> None:
+        if self.path.is_file():
+            raise InputError(f"{self.path}: this is a file; --out names a folder")
+        others = self.path.is_dir() and any(not path.name.startswith(".") for path in self.path.iterdir())
+        if others and not self.manifest_path.is_file():
+            raise InputError(
+                f"{self.path}: this folder holds other files and is not a run; choose another --out"
+            )
+
+    def _refuse_changes(self, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
+        changes = differences(old["method"], new["method"], "method")
+        if {old["suite"], new["suite"]} & {OFFICIAL, STARTER}:  # a folder may move; its hashes speak for it
+            changes += differences(old["suite"], new["suite"], "suite")
+        for name in old["tasks"].keys() & new["tasks"].keys():
+            for part in ("data", "info"):
+                changes += differences(
+                    old["tasks"][name][part], new["tasks"][name][part], f"task {name} {part}"
+                )
+        if changes:
+            raise InputError(
+                f"{self.path} holds cells that were made differently. What changed:\n  "
+                + "\n  ".join(changes)
+                + "\nChoose another --out, or delete that run."
+            )
+
+    def record(self, cell: Cell, key: str) -> dict[str, Any] | None:
+        """The record of a finished cell; None if it has not run. A damaged cell is an error."""
+        path = self.cell_path(cell, ".json")
+        if not path.is_file():
+            return None
+        record = read_stored(path, "a cell's record", FORMAT)
+        predictions = self.cell_path(cell, ".jsonl")
+        if record.get("key") != key:
+            raise InputError(f"{path}: this cell belongs to another method, other data or another place")
+        if digest(read_bytes(predictions)) != record.get("predictions"):
+            raise InputError(
+                f"{predictions}: changed since it was written; delete {path.name} to run it again"
+            )
+        return record
+
+    def finish(self, cell: Cell, key: str, predictions: str, details: Mapping[str, Any]) -> None:
+        record = {"format": FORMAT, **cell._asdict(), "key": key, "predictions": digest(predictions.encode())}
+        with self._lock("run"):
+            # Until its first cell lands, a run may be started afresh by another process.
+            manifest = self.manifest()
+            if cell.task not in manifest["tasks"] or cell_key(manifest, cell) != key:
+                raise InputError(f"{self.path}: another process started a different run in this folder")
+            if list(cell) not in manifest["plan"]:
+                write_atomically(self.manifest_path, as_json(manifest | {"plan": [*manifest["plan"], cell]}))
+            write_atomically(self.cell_path(cell, ".jsonl"), predictions)
+            write_atomically(self.cell_path(cell, ".json"), as_json(record | dict(details)))
+
+    @contextmanager
+    def claim(self, cell: Cell, wait: bool) -> Iterator[bool]:
+        """Whether this process may run the cell. The system drops the claim of a killed process."""
+        with self._lock(digest(cell)[:16], wait) as claimed:
+            yield claimed
+
+    @contextmanager
+    def _lock(self, name: str, wait: bool = True) -> Iterator[bool]:
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.path / ".locks" / name)
+        try:
+            (self.path / ".locks").mkdir(parents=True, exist_ok=True)
+            lock.acquire(blocking=wait)
+        except Timeout:
+            pass
+        except OSError as error:
+            raise CluesError(f"{self.path}: cannot write there: {error.strerror}") from None
+        try:
+            yield lock.is_locked
+        finally:
+            lock.release()
+
+
+def cell_key(manifest: Mapping[str, Any], cell: Cell) -> str:
+    task = manifest["tasks"][cell.task]
+    return digest([manifest["method"], task["data"], task["prompts"], cell])
+
+
+def _test_lines(task: Task) -> str:
+    return as_json_lines(item.to_row() for item in task.test)
+
+
+def _task_record(task: Task) -> dict[str, Any]:
+    info = json.loads(json.dumps(asdict(task.info)))
+    test = digest(_test_lines(task).encode())
+    return {"info": info, "prompts": digest(info), "test": test, **TaskSheet.of(task).to_json()}
