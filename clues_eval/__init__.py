@@ -3,6 +3,7 @@
 The names in `__all__` are the public API. Every submodule is internal and may change.
 """
 
+from clues_eval.analysis import compare, summary, variance
 from clues_eval.errors import CluesError
 from clues_eval.methods import load_method
 from clues_eval.metrics import s1
@@ -19,8 +20,11 @@ __all__ = [
     "Run",
     "TaskInfo",
     "Template",
+    "compare",
     "evaluate",
     "load_method",
     "load_run",
     "s1",
+    "summary",
+    "variance",
 ]

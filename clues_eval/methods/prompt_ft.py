@@ -16,7 +16,7 @@ class PromptFineTuning(FineTuning):
     name: ClassVar[str] = "prompt-ft"
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
         # The pretrained head already works, so it takes LM-BFF's gentler rate.
-        "default": UNTIL_FITTED | {"learning_rate": 1e-5, "epochs": 20},
+        "default": UNTIL_FITTED | {"learning_rate": 1e-5},
         "clues": {
             "optimizer": "adamw",
             "learning_rate": 1e-5,

@@ -59,7 +59,7 @@ UNTIL_FITTED: dict[str, Any] = {
     "learning_rate": 3e-5,
     "head_learning_rate": 1e-3,
     "batch_size": 4,
-    "epochs": 30,
+    "epochs": 20,
     "warmup_steps": 8,
     "decay": False,
     "stop_loss": 0.1,

@@ -3,7 +3,6 @@
 import random
 
 from collections.abc import Callable, Sequence
-from datetime import datetime
 from typing import Any
 
 from clues_eval.models.tokens import CONTROL
@@ -13,6 +12,8 @@ from clues_eval.types import Example, Query, TaskInfo, group_shots
 NOTHING = "none"
 SEPARATOR = " | "
 Shot = list[Example]
+# Some chat templates insert today's date, which would make a run depend on its day.
+_FIXED_DATE = "{% macro strftime_now(format) %}01 Jan 2025{% endmacro %}"
 
 
 def ordered_shots(train: Sequence[Example], seed: int) -> list[Shot]:
@@ -101,7 +102,7 @@ def chat_frame(tokenizer: Any) -> Callable[[int], list[Piece]]:
             tokenize=False,
             add_generation_prompt=True,
             enable_thinking=False,
-            strftime_now=datetime(2025, 1, 1).strftime,  # some templates would insert today's date
+            chat_template=_FIXED_DATE + tokenizer.get_chat_template(),
         )
         joints = text.split("\ue000")
         if len(joints) != turns + 1:

@@ -69,7 +69,7 @@ class _Reader(EncoderObjective[Lesson]):
                 pieces += [separator, Piece(segment.strip(), name)]
         else:
             pieces = [Piece(query.question), separator, Piece(text, source)]
-        tokens = self.tokenizer.encode(pieces)
+        tokens = self.tokenizer.split_punctuation(self.tokenizer.encode(pieces), source, text)
         self.notes["items_cut"] += len(tokens) > self.room
         windows = [self.framed(part) for part in slide(tokens, self.room, source)]
         spans = units(text)
@@ -111,11 +111,14 @@ def _words(window: Window, source: str, spans: Sequence[Span]) -> list[Word]:
         index for index, token in enumerate(window) if token.field == source and token.end > token.start
     ]
     starts, ends = [window[index].start for index in inside], [window[index].end for index in inside]
-    words = []
+    words: list[Word] = []
     for start, end in spans:
         first, last = bisect_right(ends, start), bisect_left(starts, end) - 1
         if first <= last and starts[0] <= start and (end <= ends[-1] or first == last):
-            words.append(Word(start, end, inside[first], inside[last]))
+            word = Word(start, end, inside[first], inside[last])
+            if words and words[-1][2:] == word[2:]:  # one token, such as `'s`, cannot be scored in halves
+                word = word._replace(start=words.pop().start)
+            words.append(word)
     return words
 
 

@@ -1,5 +1,6 @@
 """Tokenising a prompt as one text, while keeping track of where each token came from."""
 
+import string
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
@@ -56,6 +57,19 @@ class Tokenizer:
 
     def ids(self, text: str) -> list[int]:
         return [token.id for token in self.encode([Piece(text)])]
+
+    def split_punctuation(self, tokens: Sequence[Token], field: str, text: str) -> list[Token]:
+        """A token for each mark of a run such as `.)`, so that "U.S." can end before the bracket."""
+        split = []
+        for token in tokens:
+            marks = text[token.start : token.end] if token.field == field else ""
+            merged = len(set(marks)) > 1 and all(mark in string.punctuation for mark in marks)
+            ids = self.pretrained.convert_tokens_to_ids(list(marks)) if merged else [None]
+            if None in ids or self.pretrained.unk_token_id in ids:
+                split.append(token)
+            else:
+                split += [Token(n, field, start, start + 1) for start, n in enumerate(ids, token.start)]
+        return split
 
     def _texts(self, pieces: Sequence[Piece]) -> list[str]:
         texts: list[str] = []

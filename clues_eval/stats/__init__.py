@@ -1,0 +1,1 @@
+"""Intervals, paired tests and sources of variance, all from tables of item scores."""

@@ -1,0 +1,104 @@
+"""The uncertainty of a mean over splits and test items, both of which are samples."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtr, stdtrit
+
+Scores = NDArray[np.float64]
+ALPHA = 0.05
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Estimate:
+    mean: float
+    variance: float
+    """Of the mean. Infinite where there is a single observation."""
+    freedom: float
+
+    def interval(self, lowest: float = 0.0, highest: float = 100.0) -> tuple[float, float]:
+        margin = self.quantile(1 - ALPHA / 2) * math.sqrt(self.variance)
+        return max(lowest, self.mean - margin), min(highest, self.mean + margin)
+
+    def quantile(self, level: float) -> float:
+        return float(stdtrit(self.freedom, level))
+
+    @property
+    def p(self) -> float:
+        """Two-sided, against a true mean of zero."""
+        if abs(self.mean) < _ROUNDING:
+            return 1.0
+        if self.variance == 0:
+            return 0.0
+        return float(2 * stdtr(self.freedom, -abs(self.mean) / math.sqrt(self.variance)))
+
+
+@dataclass(frozen=True)
+class MeanSquares:
+    """Of a two-way analysis of variance, each divided by the table's size so that it is on the mean's scale."""
+
+    split: float
+    item: float
+    residual: float
+    splits: int
+    clusters: int
+
+
+def mean_squares(scores: Scores, clusters: Sequence[int]) -> MeanSquares:
+    """`scores` is splits × items. Items with one cluster number count as one observation."""
+    _, members = np.unique(clusters, return_inverse=True)
+    (splits, items), count = scores.shape, int(members.max()) + 1
+    split_means = scores.mean(axis=1)
+    # A cluster counts by its summed deviations, so that a large one weighs as it does in the mean.
+    deviations = np.stack([np.bincount(members, row) for row in scores - split_means[:, None]]) * count / items
+    item_effects = deviations.mean(axis=0)
+
+    def square(values: Scores, freedom: int, observations: int) -> float:
+        total = float(np.square(values).sum())
+        return total / freedom / observations if freedom and total > _ROUNDING else 0.0
+
+    return MeanSquares(
+        square(split_means - split_means.mean(), splits - 1, splits),
+        square(item_effects, count - 1, count),
+        square(deviations - item_effects, (splits - 1) * (count - 1), splits * count),
+        splits,
+        count,
+    )
+
+
+def estimate(scores: Scores, clusters: Sequence[int]) -> Estimate:
+    """The crossed random-effects estimate. With one split, only the items' share can be counted."""
+    mean, squares = float(scores.mean()), mean_squares(scores, clusters)
+    splits, items = squares.splits - 1, squares.clusters - 1
+    if not splits and not items:
+        return Estimate(mean, math.inf, 1)
+    variance = max(squares.split + squares.item - squares.residual, squares.split, squares.item)
+    parts = [(squares.split, splits), (squares.item, items), (squares.residual, splits * items)]
+    return Estimate(mean, variance, max(_satterthwaite(variance, parts), splits, 1))
+
+
+def average(estimates: Sequence[Estimate]) -> Estimate:
+    """The plain mean of independent estimates, such as those of different tasks."""
+    count = len(estimates)
+    parts = [(part.variance / count**2, part.freedom) for part in estimates]
+    variance = sum(part for part, _ in parts)
+    freedom = _satterthwaite(variance, parts) if math.isfinite(variance) else 1
+    return Estimate(sum(part.mean for part in estimates) / count, variance, max(freedom, 1))
+
+
+def _satterthwaite(variance: float, parts: Sequence[tuple[float, float]]) -> float:
+    spread = sum(part**2 / freedom for part, freedom in parts if freedom)
+    return variance**2 / spread if spread else 1.0
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjusted so that the chance of any false finding among them stays at the nominal level."""
+    adjusted, highest = [0.0] * len(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        highest = max(highest, min(1.0, (len(p_values) - rank) * p_values[index]))
+        adjusted[index] = highest
+    return adjusted

@@ -1,0 +1,68 @@
+"""Real architectures at a size that trains in a second."""
+
+import torch
+import transformers as tf
+from tokenizers.processors import TemplateProcessing
+
+_ENCODER = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
+_STEADY = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
+# Large weights, so that a wrong mask or position changes the scores by far more than rounding does.
+_DECODER = _ENCODER | {"num_key_value_heads": 1, "max_position_embeddings": 1024, "initializer_range": 0.3}
+_CHAT = (
+    "{{ bos_token }}Today is {{ strftime_now('%d %b %Y') }}.\n"
+    "{% for m in messages %}<|start|>{{ m.role }}\n{{ m.content }}<|end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|start|>assistant\n{% endif %}"
+)
+BERT, ROBERTA, GPT2, T5 = (
+    "google-bert/bert-base-uncased",
+    "FacebookAI/roberta-base",
+    "distilbert/distilgpt2",
+    "google-t5/t5-small",
+)
+_MODELS = {
+    "bert": (BERT, tf.AutoModelForMaskedLM, "bert", _ENCODER | _STEADY),
+    "headless": (BERT, tf.AutoModel, "bert", _ENCODER),
+    "roberta": (ROBERTA, tf.AutoModelForMaskedLM, "roberta", _ENCODER | _STEADY | {"max_position_embeddings": 514}),
+    "deberta": (
+        ROBERTA,
+        tf.AutoModelForMaskedLM,
+        "deberta-v2",
+        _ENCODER | _STEADY | {"relative_attention": True, "pos_att_type": ["p2c", "c2p"], "pad_token_id": 1},
+    ),
+    "gpt2": (GPT2, tf.AutoModelForCausalLM, "gpt2", {"n_embd": 32, "n_layer": 2, "n_head": 2, "initializer_range": 0.3}),
+    "llama": (GPT2, tf.AutoModelForCausalLM, "llama", _DECODER),
+    "chat": (GPT2, tf.AutoModelForCausalLM, "llama", _DECODER),
+    "qwen2": (GPT2, tf.AutoModelForCausalLM, "qwen2", _DECODER),
+    "qwen3": (GPT2, tf.AutoModelForCausalLM, "qwen3", _DECODER),
+    "gpt_neox": (GPT2, tf.AutoModelForCausalLM, "gpt_neox", _DECODER),
+    "mistral": (GPT2, tf.AutoModelForCausalLM, "mistral", _DECODER | {"sliding_window": None}),
+    "sliding": (GPT2, tf.AutoModelForCausalLM, "mistral", _DECODER | {"sliding_window": 16}),
+    "t5": (
+        T5,
+        tf.AutoModelForSeq2SeqLM,
+        "t5",
+        {"d_model": 32, "d_ff": 64, "d_kv": 16, "num_layers": 2, "num_heads": 2, "dropout_rate": 0.0}
+        | {"decoder_start_token_id": 0},
+    ),
+}
+
+
+def save(name, folder):
+    source, loader, architecture, sizes = _MODELS[name]
+    tokenizer = tf.AutoTokenizer.from_pretrained(source)
+    if name in ("llama", "chat"):
+        tokenizer = _with_start_token(tokenizer, _CHAT if name == "chat" else None)
+    ending = {"eos_token_id": tokenizer.eos_token_id} if source == GPT2 else {}
+    config = tf.AutoConfig.for_model(architecture, vocab_size=len(tokenizer), **sizes, **ending)
+    torch.manual_seed(0)
+    loader.from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+
+
+def _with_start_token(tokenizer, chat_template):
+    backend = tokenizer.backend_tokenizer
+    backend.add_special_tokens(["<s>", "<|start|>", "<|end|>"])
+    backend.post_processor = TemplateProcessing(single="<s> $A", special_tokens=[("<s>", backend.token_to_id("<s>"))])
+    return tf.PreTrainedTokenizerFast(
+        tokenizer_object=backend, bos_token="<s>", eos_token="<|end|>", chat_template=chat_template
+    )
