@@ -1,7 +1,11 @@
 """Errors whose message is meant for the user, and which the command line prints without a traceback."""
 
+import os
+import sys
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class CluesError(Exception):
@@ -37,3 +41,13 @@ def unknown(what: str, value: object, choices: Iterable[object]) -> InputError:
 def explain(error: BaseException) -> str:
     """One line for any exception; ours already say all that is needed."""
     return str(error) if isinstance(error, CluesError) else f"{type(error).__name__}: {error}"
+
+
+def origin(error: BaseException) -> str:
+    """The deepest line of the user's own code, which is what a traceback would be read for."""
+    if os.environ.get("CLUES_TRACEBACK"):
+        return "\n" + "".join(traceback.format_exception(error))
+    ours = str(Path(__file__).parent)
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [f for f in frames if not f.filename.startswith((ours, sys.prefix, sys.base_prefix, "<"))]
+    return f" ({theirs[-1].filename}, line {theirs[-1].lineno})" if theirs else ""

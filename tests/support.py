@@ -1,10 +1,13 @@
 import contextlib
+import functools
 import io
 import json
+import random
 from pathlib import Path
 from typing import NamedTuple
 
 from clues_eval import Example, Query
+from clues_eval.data.suite import open_suite
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
@@ -53,3 +56,23 @@ def write_rows(path, rows):
 
 def read_rows(path):
     return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+class Oracle:
+    """Knows the answer key, and gives it for a share of the items that depends on the split and seed."""
+
+    def __init__(self, suite="starter", data=None, accuracy=1.0):
+        self.suite, self.data, self.accuracy = suite, data, accuracy
+
+    def fit(self, task, train, seed):
+        self.key = _answer_key(self.suite, self.data, task.name)
+        self.random = random.Random(repr([self.accuracy, seed, task.templates[:1], [e.query for e in train]]))
+        return self
+
+    def predict(self, queries):
+        return [self.key[query] if self.random.random() < self.accuracy else ["wrong"] for query in queries]
+
+
+@functools.cache
+def _answer_key(suite, data, task):
+    return {item.query: item.gold[0] for item in open_suite(suite, data).task(task).test}

@@ -22,14 +22,24 @@ BERT, ROBERTA, GPT2, T5 = (
 _MODELS = {
     "bert": (BERT, tf.AutoModelForMaskedLM, "bert", _ENCODER | _STEADY),
     "headless": (BERT, tf.AutoModel, "bert", _ENCODER),
-    "roberta": (ROBERTA, tf.AutoModelForMaskedLM, "roberta", _ENCODER | _STEADY | {"max_position_embeddings": 514}),
+    "roberta": (
+        ROBERTA,
+        tf.AutoModelForMaskedLM,
+        "roberta",
+        _ENCODER | _STEADY | {"max_position_embeddings": 514},
+    ),
     "deberta": (
         ROBERTA,
         tf.AutoModelForMaskedLM,
         "deberta-v2",
         _ENCODER | _STEADY | {"relative_attention": True, "pos_att_type": ["p2c", "c2p"], "pad_token_id": 1},
     ),
-    "gpt2": (GPT2, tf.AutoModelForCausalLM, "gpt2", {"n_embd": 32, "n_layer": 2, "n_head": 2, "initializer_range": 0.3}),
+    "gpt2": (
+        GPT2,
+        tf.AutoModelForCausalLM,
+        "gpt2",
+        {"n_embd": 32, "n_layer": 2, "n_head": 2, "initializer_range": 0.3},
+    ),
     "llama": (GPT2, tf.AutoModelForCausalLM, "llama", _DECODER),
     "chat": (GPT2, tf.AutoModelForCausalLM, "llama", _DECODER),
     "qwen2": (GPT2, tf.AutoModelForCausalLM, "qwen2", _DECODER),
@@ -62,7 +72,9 @@ def save(name, folder):
 def _with_start_token(tokenizer, chat_template):
     backend = tokenizer.backend_tokenizer
     backend.add_special_tokens(["<s>", "<|start|>", "<|end|>"])
-    backend.post_processor = TemplateProcessing(single="<s> $A", special_tokens=[("<s>", backend.token_to_id("<s>"))])
+    backend.post_processor = TemplateProcessing(
+        single="<s> $A", special_tokens=[("<s>", backend.token_to_id("<s>"))]
+    )
     return tf.PreTrainedTokenizerFast(
         tokenizer_object=backend, bos_token="<s>", eos_token="<|end|>", chat_template=chat_template
     )

@@ -1,11 +1,13 @@
 """Stored human baselines."""
 
 import csv
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from clues_eval.data.official import manifest
 from clues_eval.errors import InputError
-from clues_eval.files import bundled, read_stored, read_text
+from clues_eval.files import as_json, bundled, read_stored, read_text, write_atomically
 
 FORMAT = 1
 
@@ -22,7 +24,10 @@ def baseline_path(suite: str) -> Path:
 def human_baseline(suite: str, task: str, data_hash: str) -> dict[int, float]:
     """By shots. On the official data the published figures stand, and measured ones fill their gaps."""
     official = manifest()["tasks"].get(task, {}).get("data") == data_hash
-    return _measured(baseline_path(suite), data_hash) | (published_human(task) if official else {})
+    measured = {
+        row["shots"]: row["mean"] for row in _stored(baseline_path(suite)) if row["data"] == data_hash
+    }
+    return measured | (published_human(task) if official else {})
 
 
 def published_human(task: str) -> dict[int, float]:
@@ -31,12 +36,22 @@ def published_human(task: str) -> dict[int, float]:
     return {int(row["shots"]): float(row["mean"]) for row in rows if row["task"] == task}
 
 
-def _measured(path: Path, data_hash: str) -> dict[int, float]:
-    """What `human score` stored for exactly this data, by shots."""
+def store_baselines(suite: str, rows: Sequence[Mapping[str, Any]]) -> Path:
+    """Each row replaces the stored one of the same data and shots; the others stay."""
+    path = baseline_path(suite)
+    merged = {(row["data"], row["shots"]): row for row in [*_stored(path), *rows]}
+    write_atomically(path, as_json({"format": FORMAT, "scores": list(merged.values())}))
+    return path
+
+
+def _stored(path: Path) -> list[dict[str, Any]]:
     if not path.is_file():
-        return {}
+        return []
     stored = read_stored(path, "a human baseline", FORMAT)
     try:
-        return {int(row["shots"]): float(row["mean"]) for row in stored["scores"] if row["data"] == data_hash}
+        return [
+            row | {"data": row["data"], "shots": int(row["shots"]), "mean": float(row["mean"])}
+            for row in stored["scores"]
+        ]
     except (KeyError, TypeError, ValueError):
         raise InputError(f"{path}: each of its 'scores' needs 'data', 'shots' and 'mean'") from None

@@ -1,7 +1,6 @@
 """The text of a few-shot prompt, apart from any model."""
 
 import random
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

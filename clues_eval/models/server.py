@@ -21,6 +21,7 @@ Messages = list[dict[str, str]]
 _BYTES_PER_TOKEN = 3
 _MOST_BYTES_PER_TOKEN = 10
 _LONGEST_PAUSE = 60.0
+_LASTING = {"insufficient_quota", "model_not_found"}
 
 
 @dataclass(frozen=True)
@@ -133,8 +134,9 @@ class ServerPredictor:
         except (openai.APIConnectionError, json.JSONDecodeError) as error:
             raise _Transient(error) from None
         except openai.APIStatusError as error:
-            status, cause = error.status_code, error.message.replace(self.server.api_key, "***")
-            if status in (401, 402, 403, 404) or "insufficient_quota" in cause or "model_not_found" in cause:
+            status, cause = error.status_code, f"HTTP {error.status_code}: {error.body or error.message}"
+            cause = cause.replace(self.server.api_key, "***")[:400]
+            if status in (401, 402, 403, 404) or {error.code, error.type} & _LASTING:
                 raise CluesError(f"the server refused the model {self.server.model!r}: {cause}") from None
             if status in (408, 409, 429) or status >= 500:
                 pause = error.response.headers.get("retry-after", "")

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import pairwise
 
 Span = tuple[int, int]
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0002ffff]")
@@ -17,8 +18,8 @@ def is_boundary(text: str, index: int) -> bool:
 
 
 def _joins(character: str) -> bool:
-    return (
-        character == "\u200d" or unicodedata.category(character) in ("Mn", "Mc", "Sk") and character > "\xff"
+    return character == "\u200d" or (
+        unicodedata.category(character) in ("Mn", "Mc", "Sk") and character > "\xff"
     )
 
 
@@ -29,7 +30,7 @@ def _in_word(character: str) -> bool:
 def units(text: str) -> list[Span]:
     """The words and punctuation marks: the smallest spans that an answer is made of."""
     cuts = [index for index in range(len(text) + 1) if is_boundary(text, index)]
-    return [(start, end) for start, end in zip(cuts, cuts[1:], strict=False) if text[start:end].strip()]
+    return [(start, end) for start, end in pairwise(cuts) if text[start:end].strip()]
 
 
 def occurrences(text: str, answer: str) -> list[Span]:

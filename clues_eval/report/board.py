@@ -44,12 +44,15 @@ class Board:
     floors: Mapping[str, float]
     """By task; its keys are the tasks, in order."""
     humans: Mapping[Group, float]
+    only: Sequence[str] | None = None
+    """The tasks to show, if not all."""
 
-    @property
+    @cached_property
     def tasks(self) -> list[str]:
         """With the aggregate first, if any system has one."""
         aggregated = any(group.task == AVERAGE for system in self.systems for group in system.scores)
-        return [*([AVERAGE] if aggregated and AVERAGE not in self.floors else []), *self.floors]
+        tasks = [*([AVERAGE] if aggregated and AVERAGE not in self.floors else []), *self.floors]
+        return [task for task in tasks if not self.only or task in self.only]
 
     def parts(self, task: str) -> list[str]:
         return [task] if task in self.floors else list(self.floors)
@@ -59,7 +62,9 @@ class Board:
 
     def human(self, task: str, shots: int) -> float | None:
         groups = [Group(part, shots) for part in self.parts(task)]
-        return fmean(self.humans[group] for group in groups) if all(g in self.humans for g in groups) else None
+        return (
+            fmean(self.humans[group] for group in groups) if all(g in self.humans for g in groups) else None
+        )
 
     def gap(self, group: Group, score: Score) -> float | None:
         human = self.human(group.task, group.shots)

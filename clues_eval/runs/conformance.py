@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from clues_eval.data.task import Task
-from clues_eval.errors import AdapterError, CluesError, explain
+from clues_eval.errors import AdapterError, CluesError, explain, origin
 from clues_eval.runs.cell import fit_copy, predict
 from clues_eval.types import Example, Method, Prediction, Query
 
@@ -13,27 +12,22 @@ _TEST_QUERIES = 9
 _OTHER_QUERIES = 3
 
 
-class Finding(NamedTuple):
-    task: str
-    check: str
-    problem: str | None
+def check_method(build: Callable[[], Method], task: Task) -> list[str]:
+    """The problems found, in plain words.
+
+    `build` makes the method from freshly loaded code, so that state in a class or a module shows.
+    """
+    try:
+        return [problem for problem in _probes(build, task) if problem]
+    except AdapterError as error:
+        return [str(error)]
+    except CluesError:
+        raise
+    except Exception as error:
+        return [f"it raised {explain(error)}{origin(error)}"]
 
 
-def check_method(build: Callable[[], Method], tasks: Sequence[Task]) -> Iterator[Finding]:
-    """`build` makes the method from freshly loaded code, so that state in a class or module shows."""
-    for task in tasks:
-        try:
-            for check, problem in _probes(build, task):
-                yield Finding(task.name, check, problem)
-        except AdapterError as error:
-            yield Finding(task.name, "return types", str(error))
-        except CluesError:
-            raise
-        except Exception as error:
-            yield Finding(task.name, "runs", f"it raised {explain(error)}")
-
-
-def _probes(build: Callable[[], Method], task: Task) -> Iterator[tuple[str, str | None]]:
+def _probes(build: Callable[[], Method], task: Task) -> Iterator[str | None]:
     shots = min(task.shots, default=0)
     splits = task.splits(shots)
     train = [item.example for item in task.train(shots, splits[0])]
@@ -44,7 +38,6 @@ def _probes(build: Callable[[], Method], task: Task) -> Iterator[tuple[str, str 
 
     predictor = fit_copy(build(), task.info, train, 0)
     expected = predict(predictor, queries)
-    yield "return types", None
 
     def changed(found: Sequence[Prediction], when: str, advice: str) -> str | None:
         difference = _first_difference(queries, expected, found)
@@ -56,22 +49,22 @@ def _probes(build: Callable[[], Method], task: Task) -> Iterator[tuple[str, str 
         "it is not deterministic: fitted again with the same seed",
         "Draw all randomness from the seed that fit() is given, as in random.Random(seed).",
     )
-    yield "determinism", unstable
+    yield unstable
     if unstable:
         return  # every other probe would differ too, for no reason of its own
 
     alone = "Answer each query from the training set and that query alone."
     backwards = predict(predictor, queries[::-1])[::-1]
-    yield "query order", changed(backwards, "it depends on query order: with the queries reversed", alone)
+    yield changed(backwards, "it depends on query order: with the queries reversed", alone)
 
     singly = [predict(predictor, [query])[0] for query in queries]
-    yield "other queries", changed(singly, "it depends on the other queries: asked one at a time", alone)
+    yield changed(singly, "it depends on the other queries: asked one at a time", alone)
 
     method = build()
     predict(fit_copy(method, task.info, other, 1), queries)
     after = predict(fit_copy(method, task.info, train, 0), queries)
     advice = "Keep what is learned on the instance, not in a class attribute, a global or a file."
-    yield "separate fits", changed(after, "state leaks between fits: after a fit on other examples", advice)
+    yield changed(after, "state leaks between fits: after a fit on other examples", advice)
 
 
 def _relabel(example: Example, labels: Sequence[str]) -> Example:

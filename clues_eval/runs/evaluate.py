@@ -4,7 +4,6 @@ import os
 import platform
 import sys
 import time
-import traceback
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import redirect_stdout
 from datetime import UTC, datetime
@@ -17,7 +16,7 @@ from typing import Any
 from clues_eval.data.predictions import dump_predictions, item_scores
 from clues_eval.data.suite import OFFICIAL, Location, open_suite
 from clues_eval.data.task import DEFAULT_TEMPLATE, Task, unlocated
-from clues_eval.errors import AdapterError, CluesError, InputError, explain
+from clues_eval.errors import AdapterError, CluesError, InputError, explain, origin
 from clues_eval.progress import bars, duration, note, track
 from clues_eval.runs.cell import Cell, optional_report, run_cell
 from clues_eval.runs.identity import attributes, code_hashes, plain
@@ -136,7 +135,7 @@ def _run_cells(
                     if isinstance(error, CluesError) and not isinstance(error, AdapterError):
                         raise  # a missing model or a full disk would fail every other cell too
                     errors += [error] if isinstance(error, AdapterError) else []
-                    outcome = f"failed: {explain(error)}{_origin(error)}"
+                    outcome = f"failed: {explain(error)}{origin(error)}"
                 note(clock.finished(cell, outcome))
     return errors
 
@@ -151,16 +150,6 @@ def _run_and_store(method: Method, task: Task, cell: Cell, key: str, folder: Run
     }
     folder.finish(cell, key, dump_predictions(task.test, predictions), details)
     return fmean(item_scores(task.test, predictions))
-
-
-def _origin(error: BaseException) -> str:
-    """The deepest line of the user's own code, which is what a traceback would be read for."""
-    if os.environ.get("CLUES_TRACEBACK"):
-        return "\n" + "".join(traceback.format_exception(error))
-    ours = str(Path(__file__).parents[1])
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [f for f in frames if not f.filename.startswith((ours, sys.prefix, sys.base_prefix, "<"))]
-    return f" ({theirs[-1].filename}, line {theirs[-1].lineno})" if theirs else ""
 
 
 def _environment() -> dict[str, Any]:

@@ -1,0 +1,61 @@
+"""The command line. Commands import what they need when they run, so that `--help` starts at once."""
+
+import io
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+import clues_eval
+from clues_eval.cli import boards, humans, reading, running, suites
+from clues_eval.errors import CluesError
+from clues_eval.progress import note
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for command in (
+    running.run,
+    running.check,
+    reading.score,
+    reading.report,
+    reading.compare,
+    reading.variance,
+    boards.submit,
+    boards.verify,
+    boards.leaderboard,
+    suites.export,
+):
+    app.command()(command)
+app.command("list")(suites.list_)
+app.add_typer(humans.app, name="human")
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(clues_eval.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Print the version.")] = False,
+) -> None:
+    """Few-shot language understanding in the CLUES style.
+
+    Exit status: 0 done; 1 failed or incomplete; 2 bad call or bad input.
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # results are UTF-8, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        app(arguments, prog_name="clues-eval")
+    except CluesError as error:
+        note(f"error: {error}")
+        sys.exit(error.exit_code)
+    except OSError as error:
+        note(f"error: {error}")
+        sys.exit(1)

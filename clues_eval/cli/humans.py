@@ -1,0 +1,130 @@
+"""Commands that measure a human baseline."""
+
+import socket
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option, Typer
+
+from clues_eval.cli.options import Data, Tasks, TextFormat, names
+from clues_eval.cli.output import show
+from clues_eval.data.baselines import store_baselines
+from clues_eval.data.suite import OFFICIAL, open_suite
+from clues_eval.errors import CluesError, InputError
+from clues_eval.human.scoring import score_study
+from clues_eval.human.study import Study
+from clues_eval.progress import note
+from clues_eval.report.table import Document, Value, number, table_of, text
+
+app = Typer(help="Measure a human baseline.", no_args_is_help=True, rich_markup_mode=None)
+Database = Annotated[Path, Option("--db", metavar="FILE", help="The study's SQLite file.")]
+StudySuite = Annotated[
+    str | None, Option(metavar="clues|starter|DIR", help="Default: the study's, else clues.")
+]
+_DATABASE = Path("human.sqlite")
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+@app.command()
+def serve(
+    database: Database = _DATABASE,
+    suite: StudySuite = None,
+    data: Data = None,
+    tasks: Tasks = None,
+    annotators: Annotated[str | None, Option(metavar="A,B|N", help="Names, or a count. Default: 3.")] = None,
+    shots: Annotated[
+        int | None, Option(help="Training examples, with feedback. Default: the fewest offered.")
+    ] = None,
+    split: Annotated[int | None, Option(help="Default: each annotator takes the next.")] = None,
+    host: Annotated[str, Option(help="The address to listen on.")] = _LOOPBACK[0],
+    port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = 8750,
+) -> None:
+    """Serve the annotation page, and print each annotator's private link."""
+    import waitress
+
+    from clues_eval.human.server import create_app
+
+    earlier = Study(database).suite() if database.is_file() and database.stat().st_size else None
+    opened = open_suite(suite or earlier or OFFICIAL, data)
+    enrolling = opened.tasks(names(tasks)) if annotators or tasks or shots is not None or not earlier else []
+    study = Study(database, create=True)
+    study.tasks(opened)  # refuses another suite before anyone is added
+    if enrolling:
+        size = min(enrolling[0].shots, default=0) if shots is None else shots
+        people = (
+            _people(annotators) if annotators else [one.name for one in study.annotators()] or _people("3")
+        )
+        study.enrol(people, opened, enrolling, size, split)
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except OSError as error:
+        raise CluesError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
+    server = waitress.create_server(create_app(study, study.tasks(opened)), sockets=[listener], threads=8)
+    shown = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+    for one in study.annotators():
+        print(f"{one.name}\thttp://{shown}:{listener.getsockname()[1]}/a/{one.token}/", flush=True)
+    if host not in _LOOPBACK:
+        note("The links travel unencrypted. Beyond a network that you trust, put an HTTPS proxy in front.")
+    note(f"Answers are saved in {database} as they are given. Stop with Ctrl-C; the links stay valid.")
+    server.run()
+
+
+def _people(given: str) -> list[str]:
+    people = (
+        [f"annotator-{n + 1}" for n in range(min(int(given), 1000))] if given.isdecimal() else names(given)
+    )
+    if not people:
+        raise InputError("--annotators: give at least one name, or a count")
+    return people
+
+
+@app.command()
+def score(
+    database: Database = _DATABASE,
+    suite: StudySuite = None,
+    data: Data = None,
+    form: TextFormat = None,
+    save: Annotated[bool, Option(help="Store the baseline, so that reports show it.")] = True,
+) -> None:
+    """Score the annotators, and store their baseline."""
+    study = Study(database)
+    opened = open_suite(suite or study.suite() or OFFICIAL, data)
+    people, baselines = score_study(study, study.tasks(opened))
+    each = [
+        {
+            "Annotator": text(row["annotator"]),
+            "Task": text(row["task"]),
+            "Shots": number(row["shots"], "d"),
+            "Answered": Value(f"{row['answered']}/{row['items']}", row["answered"]),
+            "S1": number(row["s1"]),
+            "Seconds per item": number(row["seconds_per_item"]),
+        }
+        for row in people
+    ]
+    together = [
+        {
+            "Task": text(row["task"]),
+            "Shots": number(row["shots"], "d"),
+            "Annotators": number(row["annotators"], "d"),
+            "S1": number(row["mean"], suffix="" if row["std"] is None else f" ± {row['std']:.1f}"),
+            "Agreement": number(row["agreement"]),
+            "Seconds per item": number(row["seconds_per_item"]),
+        }
+        for row in baselines
+    ]
+    notes = [
+        "Only finished test sets count. ± is over annotators (n - 1). Agreement is the mean S1 of one annotator's "
+        "answers against another's. Times are medians."
+    ]
+    tables = [table_of("Annotators", each), table_of("Baseline", together, notes)]
+    show(
+        Document("Human baseline", tables, {"format": 1, "annotators": people, "summary": baselines}, people),
+        form,
+    )
+    if not baselines:
+        note("No annotator has finished a test set, so there is no baseline yet.")
+        raise Exit(1)
+    if save:
+        note(f"Stored the baseline in {store_baselines(opened.name, baselines)}")

@@ -1,0 +1,68 @@
+"""Options that several commands share, and how their text is read."""
+
+import json
+import math
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from clues_eval.errors import InputError
+
+MethodName = Annotated[
+    str, Argument(metavar="METHOD", help="A built-in or plug-in name, package.module:Name or file.py:Name.")
+]
+Model = Annotated[str | None, Option(metavar="ID", help="A hub name or a folder; short for --set model=ID.")]
+Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A constructor argument.")]
+SuiteName = Annotated[str, Option("--suite", metavar="clues|starter|DIR", help="The suite.")]
+Data = Annotated[
+    Path | None, Option(help="The official data: folder or zip. Default: CLUES_DATA, then the cache.")
+]
+Tasks = Annotated[str | None, Option(metavar="A,B", help="Only these tasks.")]
+TaskName = Annotated[str, Option("--task", help="The task.")]
+Runs = Annotated[list[Path], Argument(metavar="RUN...", help="Folders that `run` wrote.")]
+Out = Annotated[
+    Path | None, Option(metavar="FILE", help="Write here; its extension sets the default format.")
+]
+Plots = Annotated[Path | None, Option(metavar="DIR", help="Also save the plots here, as PNG, SVG and PDF.")]
+TextFormat = Annotated[
+    Literal["table", "json", "csv", "markdown", "latex"] | None, Option("--format", help="Default: table.")
+]
+AnyFormat = Annotated[
+    Literal["table", "json", "csv", "markdown", "latex", "html"] | None,
+    Option("--format", help="Default: table."),
+]
+_WORDS = {"true": True, "false": False, "null": None, "None": None, "True": True, "False": False}
+
+
+def names(text: str | None) -> list[str] | None:
+    return None if text is None else [part.strip() for part in text.split(",") if part.strip()]
+
+
+def numbers(option: str, text: str | None) -> list[int] | None:
+    parts = names(text)
+    if parts is not None and not all(part.isdecimal() for part in parts):
+        raise InputError(f"{option}: expected whole numbers joined by commas, not {text!r}")
+    return None if parts is None else [int(part) for part in parts]
+
+
+def method_settings(model: str | None, assignments: list[str] | None) -> dict[str, Any]:
+    """A value is JSON where it parses as JSON, and text otherwise."""
+    settings: dict[str, Any] = {} if model is None else {"model": model}
+    for assignment in assignments or []:
+        key, equals, text = assignment.partition("=")
+        key = key.strip().replace("-", "_")
+        if not equals or not key:
+            raise InputError(f"--set: expected KEY=VALUE, not {assignment!r}")
+        if key in settings:
+            raise InputError(f"--set: {key} is given twice")
+        settings[key] = _value(text)
+    return settings
+
+
+def _value(text: str) -> Any:
+    try:
+        value = _WORDS[text] if text in _WORDS else json.loads(text)
+    except ValueError:
+        return text
+    return text if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,51 @@
+"""Sending a document where the user asked for it."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from clues_eval.errors import InputError
+from clues_eval.files import write_atomically
+from clues_eval.progress import note
+from clues_eval.report.formats import FORMATS, to_terminal
+from clues_eval.report.table import Document
+from clues_eval.runs.run import Run
+
+if TYPE_CHECKING:
+    from clues_eval.report.board import Board
+
+_BY_EXTENSION = {".json": "json", ".csv": "csv", ".md": "markdown", ".tex": "latex", ".html": "html"}
+
+
+def show(
+    document: Document,
+    form: str | None = None,
+    out: Path | None = None,
+    board: "Board | None" = None,
+    plots: Path | None = None,
+    runs: Sequence[Run] = (),
+) -> None:
+    if form is None and out and out.suffix.lower() in (".png", ".svg", ".pdf"):
+        raise InputError(f"{out}: --out takes tables and pages; plots are saved with --plots DIR")
+    form = form or _BY_EXTENSION.get(out.suffix.lower() if out else "", "table")
+    if form == "html":
+        from clues_eval.report.html import to_html
+
+        if board is None:
+            raise InputError("this command writes no HTML")
+        content = to_html(document, board, runs)
+    elif form == "table" and not out:
+        content = to_terminal(document, styled=sys.stdout.isatty())
+    else:
+        content = FORMATS[form](document)
+    if out:
+        write_atomically(out, content)
+        note(f"Wrote {out}")
+    else:
+        sys.stdout.write(content)
+    if plots and board:
+        from clues_eval.report.plots import save_plots
+
+        for path in save_plots(board, plots):
+            note(f"Wrote {path}")

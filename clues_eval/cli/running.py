@@ -1,0 +1,84 @@
+"""Commands that run a method."""
+
+import sys
+from contextlib import redirect_stdout
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Exit, Option
+
+from clues_eval.cli.options import (
+    Data,
+    MethodName,
+    Model,
+    Settings,
+    SuiteName,
+    Tasks,
+    method_settings,
+    names,
+    numbers,
+)
+from clues_eval.cli.output import show
+from clues_eval.data.suite import OFFICIAL, STARTER, open_suite
+from clues_eval.methods import build
+from clues_eval.runs.conformance import check_method
+from clues_eval.runs.evaluate import evaluate
+
+
+def run(
+    method: MethodName,
+    out: Annotated[Path, Option(metavar="RUN", help="The run's folder. An existing run is resumed.")],
+    model: Model = None,
+    settings: Settings = None,
+    suite: SuiteName = OFFICIAL,
+    data: Data = None,
+    tasks: Tasks = None,
+    shots: Annotated[
+        str | None, Option(metavar="10,20,30", help="Default: all. 0 gives no examples.")
+    ] = None,
+    splits: Annotated[str | None, Option(metavar="1,2,3,4,5", help="Default: all.")] = None,
+    seeds: Annotated[str, Option(metavar="0,1", help="Several tell seed noise from split noise.")] = "0",
+    templates: Annotated[str, Option(metavar="A,B|all", help="Templates of the task files.")] = "default",
+    executor: Annotated[Literal["serial"], Option(help="Where cells run.")] = "serial",
+) -> None:
+    """Run a method over tasks, shots and splits."""
+    from clues_eval.report.runs import board_of, run_report
+
+    with redirect_stdout(sys.stderr):
+        built = build(method, method_settings(model, settings))
+    finished = evaluate(
+        built,
+        suite,
+        out=out,
+        data=data,
+        tasks=names(tasks),
+        shots=numbers("--shots", shots),
+        splits=numbers("--splits", splits),
+        seeds=numbers("--seeds", seeds) or [],
+        templates=names(templates) or [],
+    )
+    if finished.cells:
+        show(run_report([finished], board_of([finished])))
+    raise Exit(0 if finished.complete else 1)
+
+
+def check(
+    method: MethodName,
+    model: Model = None,
+    settings: Settings = None,
+    suite: SuiteName = STARTER,
+    data: Data = None,
+    tasks: Tasks = None,
+) -> None:
+    """Check that an adapter keeps the protocol."""
+    fresh = partial(build, method, method_settings(model, settings), fresh=True)
+    results, problems = sys.stdout, 0
+    with redirect_stdout(sys.stderr):
+        for task in open_suite(suite, data).tasks(names(tasks)):
+            findings = check_method(fresh, task)
+            problems += len(findings)
+            for line in [f"FAIL  {task.name}: {finding}" for finding in findings] or [f"ok    {task.name}"]:
+                print(line, file=results, flush=True)
+    print(f"{method}: {problems} problem(s) found." if problems else f"{method} keeps the protocol.")
+    raise Exit(1 if problems else 0)

@@ -1,0 +1,31 @@
+"""The figures of the official leaderboard. They come with no item scores."""
+
+import csv
+
+from clues_eval.data.official import manifest
+from clues_eval.files import bundled, read_text
+from clues_eval.report.board import ALL_SHOTS, System
+from clues_eval.runs.results import Group
+from clues_eval.stats.summary import Score, aggregates
+
+
+def published_systems() -> list[System]:
+    rows = list(csv.DictReader(read_text(bundled("leaderboard") / "published.csv").splitlines()))
+    systems = []
+    for name in dict.fromkeys(row["system"] for row in rows):
+        own = [row for row in rows if row["system"] == name]
+        scores = {
+            Group(row["task"], ALL_SHOTS if row["shots"] == "all" else int(row["shots"])): Score(
+                float(row["mean"]), float(row["std"]) if row["std"] else None
+            )
+            for row in own
+        }
+        details = {
+            "family": own[0]["family"],
+            "outside_labeled": any(row["external_labeled"] == "yes" for row in own),
+            "outside_unlabeled": any(row["external_unlabeled"] == "yes" for row in own),
+        }
+        systems.append(
+            System(name, "published", scores | aggregates(scores, list(manifest()["tasks"])), details=details)
+        )
+    return systems

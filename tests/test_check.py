@@ -1,0 +1,75 @@
+import pytest
+
+from tests.support import cli
+
+TEMPLATE = """
+import random
+from collections import Counter
+MEMORY = {{}}
+
+class Adapter:
+    seen = []
+
+    def fit(self, task, train, seed):
+        self.answers = [example.answer for example in train]
+        {fit}
+
+    def predict(self, queries):
+        return {answers}
+"""
+
+
+def check(tmp_path, fit="return self", answers="[self.answers[0] for q in queries]"):
+    (tmp_path / "adapter.py").write_text(TEMPLATE.format(fit=fit, answers=answers))
+    return cli("check", f"{tmp_path}/adapter.py:Adapter")
+
+
+def test_a_sound_adapter_passes_even_with_a_cache_of_its_own(tmp_path):
+    checked = check(
+        tmp_path, answers="[self.answers[MEMORY.setdefault(q, len(q.context) % 7)] for q in queries]"
+    )
+    assert (checked.code, "keeps the protocol" in checked.out) == (0, True)
+
+
+@pytest.mark.parametrize("method", ["empty", "majority", "random"])
+def test_the_floors_pass(method):
+    assert cli("check", method).code == 0
+
+
+@pytest.mark.parametrize(
+    ("method", "model"), [("classic-ft", "bert"), ("prompt-ft", "roberta"), ("icl", "llama")]
+)
+def test_the_families_pass(tiny, method, model):
+    quick = "max_new_tokens=4" if method == "icl" else "epochs=1"
+    assert cli("check", method, "--model", tiny(model), "--set", quick, "--set", "dtype=float32").code == 0
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ({"answers": "['positive' for q in queries]"}, "bare string"),
+        ({"answers": "[[]]"}, "1 answers for"),
+        ({"fit": "pass"}, "`return self` missing"),
+        ({"answers": "1 / 0"}, "ZeroDivisionError"),
+        ({"answers": "[random.choice(self.answers) for q in queries]"}, "not deterministic"),
+        ({"answers": "[self.answers[i % 10] for i, q in enumerate(queries)]"}, "query order"),
+        ({"answers": "[[max(o.context for o in queries)] for q in queries]"}, "other queries"),
+        (
+            {
+                "fit": "MEMORY.update((e.query, e.answer) for e in train); return self",
+                "answers": "[MEMORY.get(q, []) for q in queries]",
+            },
+            "state leaks",
+        ),
+        (
+            {"fit": "self.seen += self.answers; return self", "answers": "[self.seen[0] for q in queries]"},
+            "state leaks",
+        ),
+        ({"fit": "return MEMORY.setdefault(task.name, self)"}, "state leaks"),
+    ],
+)
+def test_each_fault_is_named_in_plain_words(tmp_path, fault, words):
+    checked = check(tmp_path, **fault)
+    assert (checked.code, words in checked.out) == (1, True)
+    others = {"not deterministic", "state leaks"} - {words}
+    assert not any(other in checked.out for other in others)
