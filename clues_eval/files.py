@@ -5,15 +5,21 @@ import hashlib
 import json
 import os
 import re
+import tempfile
 import uuid
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from clues_eval.errors import CluesError, InputError
 
 _PACKAGE = Path(__file__).parent
+MAX_FILE = 2**30
+MAX_NESTING = 100
 _MARKS = (
+    (codecs.BOM_UTF8, "utf-8-sig"),
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
     (codecs.BOM_UTF16_LE, "utf-16"),
@@ -33,16 +39,25 @@ def digest(value: Any) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, limit: int = MAX_FILE) -> bytes:
     try:
-        return path.read_bytes()
+        size = path.stat().st_size
+        with path.open("rb") as file:  # a pipe has no size, so it is read up to the limit
+            content = b"" if size > limit else file.read(-1 if path.is_file() else limit + 1)
+        if max(size, len(content)) > limit:
+            raise InputError(f"{path}: the file is over the limit of {limit:,} bytes")
     except OSError as error:
         raise InputError(f"{path}: cannot read it: {error.strerror}") from None
+    return content
+
+
+def marked_encoding(data: bytes) -> str | None:
+    return next((name for mark, name in _MARKS if data.startswith(mark)), None)
 
 
 def decode(data: bytes, source: object) -> str:
     """UTF-8, or what a byte-order mark says. Guessing another encoding could silently change a span."""
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
+    encoding = marked_encoding(data) or "utf-8"
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -53,8 +68,8 @@ def decode(data: bytes, source: object) -> str:
     return re.sub(r"\r+\n|\r", "\n", text)
 
 
-def read_text(path: Path) -> str:
-    return decode(read_bytes(path), path)
+def read_text(path: Path, limit: int = MAX_FILE) -> str:
+    return decode(read_bytes(path, limit), path)
 
 
 def json_lines(text: str, source: object) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -79,16 +94,38 @@ def check_format(found: object, path: Path, what: str, version: int) -> None:
         raise InputError(f"{path}: format {found} is newer than this release reads; upgrade clues-eval")
 
 
-def _json_object(text: str, source: object, line: int | None = None) -> dict[str, Any]:
+def parse_json(text: str, source: object, line: int | None = None) -> Any:
+    """A whole file's text, or with `line`, one line of JSON Lines."""
     try:
         value = json.loads(text, object_pairs_hook=_without_repeats)
+        if text.count("[") + text.count("{") > MAX_NESTING and _depth(value) > MAX_NESTING:
+            raise RecursionError
     except json.JSONDecodeError as error:
         cause = f"not valid JSON ({error.msg.removesuffix(' at')} at column {error.colno})"
         hint = "; expected one JSON object on each line" if line else ""
         raise InputError(f"{source}, line {line or error.lineno}: {cause}{hint}") from None
     except (RecursionError, ValueError) as error:
-        cause = "the JSON is nested too deeply" if isinstance(error, RecursionError) else str(error)
+        cause = (
+            f"the JSON is nested too deeply (over {MAX_NESTING})"
+            if isinstance(error, RecursionError)
+            else str(error)
+        )
         raise InputError(f"{source}, line {line or 1}: {cause}") from None
+    return value
+
+
+def _depth(value: Any) -> int:
+    depth, level = 0, [value]
+    while level := [inner for inner in level if isinstance(inner, list | dict)]:
+        depth, level = (
+            depth + 1,
+            [v for inner in level for v in (inner.values() if isinstance(inner, dict) else inner)],
+        )
+    return depth
+
+
+def _json_object(text: str, source: object, line: int | None = None) -> dict[str, Any]:
+    value = parse_json(text, source, line)
     if not isinstance(value, dict):
         raise InputError(f"{source}, line {line or 1}: expected a JSON object, not {type(value).__name__}")
     return value
@@ -98,7 +135,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     value = dict(pairs)
     if len(value) < len(pairs):
         keys = [key for key, _ in pairs]
-        raise ValueError(f"the key {max(keys, key=keys.count)!r} occurs twice")
+        raise ValueError(f"the key {Counter(keys).most_common(1)[0][0]!r} occurs twice")
     return value
 
 
@@ -121,18 +158,42 @@ def _indented(value: Any, indent: str) -> str:
     return json.dumps(value, allow_nan=False, separators=(",", ":"))
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
-    """After a kill or a full disk the path holds its old content or the new, never a part."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """After a kill, an error or a full disk the path holds its old content or the new, never a part."""
+    partial = path.parent / f".{uuid.uuid4().hex}.partial"
     try:
+        if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
+            with path.open("wb") as file:
+                yield file
+            return
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("wb") as file:
-                file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise CluesError(f"{path}: cannot write it: {error.strerror}") from None
+        raise CluesError(f"{path}: cannot write it: {error.strerror or error}") from None
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    with replacing(path) as file:
+        file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+
+
+@contextmanager
+def replace_folder(folder: Path) -> Iterator[Path]:
+    """A new folder that takes this one's place once it is filled, so that a failure changes nothing."""
+    folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as staging:
+        new = Path(staging, "new")
+        new.mkdir()
+        yield new
+        if folder.exists():
+            folder.rename(Path(staging, "old"))
+        new.rename(folder)

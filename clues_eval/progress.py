@@ -1,6 +1,8 @@
 """Progress and warnings, on standard error: bars in a terminal, plain lines in a log."""
 
+import math
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -11,6 +13,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _display: ContextVar["Progress | None"] = ContextVar("display", default=None)
+_deadline = ContextVar("deadline", default=math.inf)
 
 
 def note(message: str) -> None:
@@ -45,14 +48,35 @@ def bars() -> Iterator[None]:
             _display.reset(token)
 
 
+class OutOfTime(Exception):
+    pass
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """Inside this block, `track` raises `OutOfTime` at the first step that starts too late."""
+    token = _deadline.set(time.monotonic() + seconds)
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+def _in_time(steps: Sequence[T]) -> Iterator[T]:
+    for step in steps:
+        if time.monotonic() >= _deadline.get():
+            raise OutOfTime
+        yield step
+
+
 def track(steps: Sequence[T], description: str) -> Iterator[T]:
     display = _display.get()
     if display is None:
-        yield from steps
+        yield from _in_time(steps)
         return
     bar = display.add_task(description, total=len(steps))
     try:
-        for step in steps:
+        for step in _in_time(steps):
             yield step
             display.advance(bar)
     finally:

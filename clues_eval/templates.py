@@ -4,7 +4,7 @@ from string import Formatter
 from typing import Literal, NamedTuple
 
 from clues_eval.errors import InputError
-from clues_eval.types import Query, TaskInfo
+from clues_eval.types import Query, TaskInfo, Template
 
 Form = Literal["cloze", "prompt"]
 FIELDS = ("context", "question", "first", "second", "type", "mask")
@@ -56,10 +56,15 @@ def validate(template: str, form: Form, task: TaskInfo) -> None:
         raise InputError("a cloze holds exactly one {mask}, and a prompt holds none")
 
 
+def default_template(task: TaskInfo) -> Template:
+    shape = "gap" if task.placeholder else task.kind
+    return Template("default", _DEFAULTS["cloze"][shape], _DEFAULTS["prompt"][shape])
+
+
 def render(task: TaskInfo, query: Query, form: Form) -> list[Piece]:
     """Fill the cell's template. Values are never parsed again, so braces in a context stay text."""
     declared = getattr(task.templates[0], form) if task.templates else None
-    template = declared or _DEFAULTS[form]["gap" if task.placeholder else task.kind]
+    template = declared or getattr(default_template(task), form)
     values = {
         "context": query.context,
         "question": query.question,

@@ -120,3 +120,8 @@ def group_shots(train: Sequence[Example]) -> list[list[Example]]:
     for example in train:
         shots.setdefault(example.query.context, []).append(example)
     return list(shots.values())
+
+
+def takes(method: object, kind: Kind) -> bool:
+    """A method may list the `kinds` of task that it takes; otherwise it takes all."""
+    return kind in (getattr(method, "kinds", None) or [kind])

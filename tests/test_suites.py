@@ -129,7 +129,7 @@ def test_a_bad_row_is_blamed_by_file_line_and_cause(tmp_path, line, cause):
 
 def declare(tmp_path, text):
     (tmp_path / "task.yaml").write_text(text)
-    return read_task_file(tmp_path / "task.yaml", "task")
+    return read_task_file(tmp_path / "task.yaml", "task")[0]
 
 
 def test_labels_in_a_task_file_keep_their_spelling(tmp_path):

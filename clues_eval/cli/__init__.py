@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import clues_eval
-from clues_eval.cli import boards, humans, reading, running, suites
+from clues_eval.cli import boards, humans, own_data, reading, running, suites
 from clues_eval.errors import CluesError
 from clues_eval.progress import note
 
@@ -25,9 +25,13 @@ for command in (
     boards.submit,
     boards.verify,
     boards.leaderboard,
+    own_data.choose,
+    own_data.predict,
+    suites.audit,
     suites.export,
 ):
     app.command()(command)
+app.command("import")(own_data.import_)
 app.command("list")(suites.list_)
 app.add_typer(humans.app, name="human")
 

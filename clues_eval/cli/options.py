@@ -46,6 +46,13 @@ def numbers(option: str, text: str | None) -> list[int] | None:
     return None if parts is None else [int(part) for part in parts]
 
 
+def sizes(text: str | None) -> list[int | Literal["all"]] | None:
+    parts = names(text)
+    if parts and "all" in parts:
+        return [*(numbers("--shots", ",".join(part for part in parts if part != "all")) or ()), "all"]
+    return None if parts is None else [*(numbers("--shots", text) or ())]
+
+
 def method_settings(model: str | None, assignments: list[str] | None) -> dict[str, Any]:
     """A value is JSON where it parses as JSON, and text otherwise."""
     settings: dict[str, Any] = {} if model is None else {"model": model}

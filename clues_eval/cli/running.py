@@ -18,12 +18,13 @@ from clues_eval.cli.options import (
     method_settings,
     names,
     numbers,
+    sizes,
 )
 from clues_eval.cli.output import show
 from clues_eval.data.suite import OFFICIAL, STARTER, open_suite
 from clues_eval.methods import build
 from clues_eval.runs.conformance import check_method
-from clues_eval.runs.evaluate import evaluate
+from clues_eval.runs.evaluate import evaluate, taken_by
 
 
 def run(
@@ -35,7 +36,7 @@ def run(
     data: Data = None,
     tasks: Tasks = None,
     shots: Annotated[
-        str | None, Option(metavar="10,20,30", help="Default: all. 0 gives no examples.")
+        str | None, Option(metavar="10,20,30", help="Default: each size. 0 gives none, `all` the most.")
     ] = None,
     splits: Annotated[str | None, Option(metavar="1,2,3,4,5", help="Default: all.")] = None,
     seeds: Annotated[str, Option(metavar="0,1", help="Several tell seed noise from split noise.")] = "0",
@@ -53,7 +54,7 @@ def run(
         out=out,
         data=data,
         tasks=names(tasks),
-        shots=numbers("--shots", shots),
+        shots=sizes(shots),
         splits=numbers("--splits", splits),
         seeds=numbers("--seeds", seeds) or [],
         templates=names(templates) or [],
@@ -75,7 +76,7 @@ def check(
     fresh = partial(build, method, method_settings(model, settings), fresh=True)
     results, problems = sys.stdout, 0
     with redirect_stdout(sys.stderr):
-        for task in open_suite(suite, data).tasks(names(tasks)):
+        for task in taken_by(fresh(), open_suite(suite, data).tasks(names(tasks))):
             findings = check_method(fresh, task)
             problems += len(findings)
             for line in [f"FAIL  {task.name}: {finding}" for finding in findings] or [f"ok    {task.name}"]:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from clues_eval import methods
-from clues_eval.cli.options import Data, SuiteName, TaskName
+from clues_eval.cli.options import Data, Out, SuiteName, TaskName, Tasks, TextFormat, names, sizes
 from clues_eval.cli.output import show
 from clues_eval.data.suite import OFFICIAL, STARTER, official_info, open_suite
 from clues_eval.errors import InputError
@@ -19,15 +19,48 @@ def export(
     task: TaskName,
     suite: SuiteName = OFFICIAL,
     data: Data = None,
-    shots: Annotated[int | None, Option(help="Print this training set instead of the test set.")] = None,
+    shots: Annotated[
+        str | None, Option(metavar="N|all", help="Print this training set instead of the test set.")
+    ] = None,
     split: Annotated[int | None, Option(help="With --shots. Default: 1.")] = None,
 ) -> None:
     """Print a test or training set as JSON Lines."""
+    if shots is not None and len(sizes(shots) or ()) != 1:
+        raise InputError("--shots: export prints one training set")
     if shots is None and split is not None:
         raise InputError("--split names a training set, so it needs --shots")
     found = open_suite(suite, data).task(task)
-    items = found.test if shots is None else found.train(shots, 1 if split is None else split)
+    items = found.test
+    for size in sizes(shots) or ():
+        items = found.train(found.size(size), 1 if split is None else split)
     sys.stdout.write(as_json_lines(item.to_row() for item in items))
+
+
+def audit(
+    suite: SuiteName = OFFICIAL,
+    data: Data = None,
+    tasks: Tasks = None,
+    model: Annotated[str | None, Option(metavar="ID", help="Count tokens as this model does.")] = None,
+    window: Annotated[int | None, Option(min=1, help="In tokens. Default: the model's, else 512.")] = None,
+    form: TextFormat = None,
+    out: Out = None,
+) -> None:
+    """Look for faults in a suite's data."""
+    from clues_eval.advice.audit import audit, estimated_tokens
+    from clues_eval.report.own_data import audit_report
+
+    chosen = open_suite(suite, data).tasks(names(tasks))
+    count, limit, measured_by = estimated_tokens, 512, "estimated from words; --model counts a model's tokens"
+    if model:
+        from clues_eval.models.checkpoint import Checkpoint
+
+        checkpoint = Checkpoint.resolve(model, None, "cpu", "float32")
+        count, limit, measured_by = checkpoint.tokenizer.length, checkpoint.window, f"in tokens of {model}"
+    show(
+        audit_report({task.name: audit(task, count, window or limit) for task in chosen}, measured_by),
+        form,
+        out,
+    )
 
 
 def list_(

@@ -6,13 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from clues_eval.data.items import Item, parse_items
+from clues_eval.data.items import PLACEHOLDER, Item, parse_items
 from clues_eval.data.task import Task
 from clues_eval.types import TaskInfo, group_shots
 
 TEST_SUFFIX = "_test.jsonl"
 _TRAIN = re.compile(r"_train_([1-9]\d*)_(\d+)\.jsonl$")
-_PLACEHOLDER = "@placeholder"
 
 
 def task_files(test_file: Path) -> list[Path]:
@@ -24,11 +23,11 @@ def task_files(test_file: Path) -> list[Path]:
     ]
 
 
-def build_task(info: TaskInfo, texts: Mapping[str, str]) -> Task:
+def build_task(info: TaskInfo, texts: Mapping[str, str], question: str | None = None) -> Task:
     """From the text of each file, by file name."""
     training_sets, test = {}, None
     for name, text in texts.items():
-        items = parse_items(text, name, info.labels)
+        items = parse_items(text, name, info, question)
         if match := _TRAIN.search(name):
             training_sets[int(match[1]), int(match[2])] = items
         else:
@@ -51,7 +50,7 @@ def infer_info(name: str, texts: Mapping[str, str], official: TaskInfo | None) -
         max_answers=None if any(len(item.gold[0]) > 1 for item in items) else 1,
     )
     if any(item.query.candidates for item in items):
-        gap = _PLACEHOLDER if all(_PLACEHOLDER in question for question in questions) else None
+        gap = PLACEHOLDER if all(PLACEHOLDER in question for question in questions) else None
         info = replace(info, description="Answer with one of the candidates.", placeholder=gap)
     elif not _mostly_in_context(items) or all(len(item.query.segments) == 2 for item in items):
         kind = "pair" if len(items[0].query.segments) == 2 else "classification"

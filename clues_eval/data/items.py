@@ -1,12 +1,15 @@
 """Labelled rows, as they are read from and written to JSON Lines."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from clues_eval.errors import InputError
 from clues_eval.files import json_lines
-from clues_eval.types import Answer, Example, Query, as_answer
+from clues_eval.types import Answer, Example, Query, TaskInfo, as_answer
+
+PLACEHOLDER = "@placeholder"
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +20,8 @@ class Item:
     query: Query
     gold: tuple[Answer, ...]
     """Alternatives: any one of them is fully right."""
+    row: Mapping[str, Any] = dataclasses.field(default_factory=dict, compare=False, repr=False)
+    """The source row, for audits."""
 
     @property
     def example(self) -> Example:
@@ -35,12 +40,14 @@ class Item:
         return row
 
 
-def parse_items(text: str, source: object, labels: Sequence[str] = ()) -> tuple[Item, ...]:
-    """Rows in the official form or in our own. With `labels`, those are every row's candidates."""
+def parse_items(
+    text: str, source: object, task: TaskInfo | None = None, question: str | None = None
+) -> tuple[Item, ...]:
+    """Rows in the official form or in our own. Given their `task`, they are checked against it."""
     items: dict[str, Item] = {}
     for place, row in json_lines(text, source):
         try:
-            item = _item(row, tuple(labels))
+            item = _item(row if question is None else {"question": question, **row}, task)
         except TypeError as error:
             raise InputError(f"{place}: {error}") from None
         if item.id in items:
@@ -70,33 +77,38 @@ def strings(value: Any, name: str) -> list[str]:
     return value
 
 
-def _item(row: dict[str, Any], labels: tuple[str, ...]) -> Item:
+def _item(row: dict[str, Any], task: TaskInfo | None) -> Item:
+    labels = task.labels if task else ()
     context, question = field(row, "context"), field(row, "question")
     if not isinstance(question, str):
         raise TypeError(f"'question' must be a string, not {question!r:.60}")
     segments = [context] if isinstance(context, str) else strings(context, "context")
     context = "\n".join(segments)
     segments = strings(row.get("segments", segments), "segments")
-    query = Query(context, question, tuple(segments), labels or _candidates(row, context))
-    gold = _gold(row)
+    query = Query(context, question, tuple(segments), labels or candidates_of(row, context))
+    gold = gold_of(row)
     if labels and (stray := sorted(frozenset().union(*gold) - set(labels))):
         raise TypeError(f"{stray[0]!r} is not one of the task's labels ({', '.join(labels):.200})")
-    return Item(row_id(row), query, gold)
+    if task and task.entity_types and question not in task.entity_types:
+        raise TypeError(f"the question {question!r:.80} is not among the task file's entity_types")
+    if task and task.placeholder and task.placeholder not in question:
+        raise TypeError(f"the question has no gap marked {task.placeholder}")
+    return Item(row_id(row), query, gold, row)
 
 
-def _gold(row: dict[str, Any]) -> tuple[Answer, ...]:
+def gold_of(row: dict[str, Any]) -> tuple[Answer, ...]:
     answer = field(row, "answer")
     if isinstance(answer, list) and answer and all(isinstance(part, dict) for part in answer):
         # Answer objects are what different annotators chose, not a set to be found.
         alternatives = [[field(part, "text")] for part in answer]
     else:
-        others = row.get("alternatives", [])
+        others = row.get("alternatives") or []
         alternatives = [answer, *(others if isinstance(others, list) else [others])]
     return tuple(dict.fromkeys(as_answer(strings(spans, "answer")) for spans in alternatives))
 
 
-def _candidates(row: dict[str, Any], context: str) -> tuple[str, ...]:
-    names = list(strings(row.get("candidates", []), "candidates"))
+def candidates_of(row: dict[str, Any], context: str) -> tuple[str, ...]:
+    names = list(strings(row.get("candidates") or [], "candidates"))
     for entity in row.get("entities") or []:
         start, end = (entity.get(key) if isinstance(entity, dict) else None for key in ("start", "end"))
         if not (isinstance(start, int) and isinstance(end, int) and 0 <= start <= end < len(context)):

@@ -56,10 +56,10 @@ def open_suite(suite: Location = OFFICIAL, data: Location | None = None) -> Suit
 
 
 def official_info(name: str) -> TaskInfo:
-    return _read_info(bundled("tasks") / f"{name}.yaml", name)
+    return _read_info(bundled("tasks") / f"{name}.yaml", name)[0]
 
 
-def _read_info(path: Path, name: str) -> TaskInfo:
+def _read_info(path: Path, name: str) -> tuple[TaskInfo, str | None]:
     from clues_eval.data.task_file import read_task_file  # pydantic is slow to import, and --help needs none
 
     return read_task_file(path, name)
@@ -77,9 +77,10 @@ def _pooled_tasks(folder: Path) -> dict[str, Callable[[], Task]]:
 
 def _pooled_task(home: Path) -> Task:
     """`splits.json` lists, by shots and split, the ids that each training set takes from `pool.jsonl`."""
-    info = _read_info(home / "task.yaml", home.name)
+    info, question = _read_info(home / "task.yaml", home.name)
     pool, test = (
-        parse_items(read_text(home / name), home / name, info.labels) for name in ("pool.jsonl", "test.jsonl")
+        parse_items(read_text(home / name), home / name, info, question)
+        for name in ("pool.jsonl", "test.jsonl")
     )
     by_id, path = {item.id: item for item in pool}, home / "splits.json"
     stored = read_stored(path, "a list of splits", SPLITS_FORMAT)
@@ -118,8 +119,8 @@ def _clues_layout_tasks(folder: Path) -> dict[str, Callable[[], Task]]:
 def _clues_layout_task(name: str, test_file: Path) -> Task:
     texts = {str(path): read_text(path) for path in clues_layout.task_files(test_file)}
     if (task_file := test_file.with_name("task.yaml")).is_file():
-        info = _read_info(task_file, name)
+        info, question = _read_info(task_file, name)
     else:
         namesake = official_info(name) if name in official.manifest()["tasks"] else None
-        info = clues_layout.infer_info(name, texts, namesake)
-    return clues_layout.build_task(info, texts)
+        info, question = clues_layout.infer_info(name, texts, namesake), None
+    return clues_layout.build_task(info, texts, question)

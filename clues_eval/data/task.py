@@ -1,11 +1,12 @@
 """A task with its data, and what can be read off that data without any method."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 from statistics import fmean
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from clues_eval.data.items import Item
 from clues_eval.errors import InputError, listing, unknown
@@ -14,6 +15,9 @@ from clues_eval.metrics import item_s1
 from clues_eval.types import Prediction, TaskInfo
 
 DEFAULT_TEMPLATE = "default"
+HEAVY_OVERLAP = 0.25
+AVERAGE = "average"
+"""Stands in tables for the mean over tasks."""
 
 
 class Floor(NamedTuple):
@@ -39,6 +43,9 @@ class Task:
     @property
     def shots(self) -> list[int]:
         return sorted({shots for shots, _ in self.training_sets})
+
+    def size(self, shots: int | Literal["all"]) -> int:
+        return max(self.shots, default=0) if shots == "all" else shots
 
     def splits(self, shots: int) -> list[int]:
         """With no examples the splits cannot differ, so 0 shots has one."""
@@ -94,6 +101,11 @@ class Task:
 
     def _mean_score(self, answer: list[str]) -> float:
         return 100 * fmean(item_s1(Prediction(answer), item.gold) for item in self.test)
+
+
+def text_key(text: str) -> str:
+    """Texts that differ only in case or spacing are one text."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def clusters(items: Sequence[Item]) -> list[int]:

@@ -9,12 +9,14 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from clues_eval import templates
 from clues_eval.data.task import DEFAULT_TEMPLATE
 from clues_eval.errors import InputError, unknown
-from clues_eval.files import check_format, read_text
+from clues_eval.files import MAX_NESTING, check_format, read_text
 from clues_eval.types import Kind, TaskInfo, Template
 
 FORMAT = 1
-# Template names become file names in a run.
-Name = Annotated[str, Field(pattern=r"^\w[\w.-]{0,63}$")]
+MAX_SIZE = 2**20
+# Task and template names become file names in a run.
+NAME_PATTERN = r"^\w[\w.-]{0,63}$"
+Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 Text = Annotated[str, Field(pattern=r"\S")]
 
 
@@ -29,6 +31,7 @@ class _TaskFile(BaseModel):
     format: int = FORMAT
     kind: Kind
     description: str = ""
+    question: Text | None = None
     language: str = "en"
     labels: list[Text] = []
     ordinal: bool = False
@@ -45,18 +48,26 @@ class _TaskFile(BaseModel):
 class _TextLoader(yaml.BaseLoader):
     """Reads every scalar as text, so that the labels `no`, `null` and `007` keep their spelling."""
 
+    depth = 0
+
     def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):  # type: ignore[no-untyped-call]
+        if self.check_event(yaml.AliasEvent):
             mark = self.peek_event().start_mark  # type: ignore[no-untyped-call]
             raise yaml.MarkedYAMLError(problem="aliases are not supported", problem_mark=mark)
-        return super().compose_node(parent, index)
+        self.depth += 1
+        try:
+            if self.depth > MAX_NESTING:
+                raise yaml.MarkedYAMLError(problem="it is nested too deeply", problem_mark=self.get_mark())
+            return super().compose_node(parent, index)
+        finally:
+            self.depth -= 1
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        seen = []
+        seen = set()
         for key, _ in node.value:
-            if key.value in seen:
+            if str(key.value) in seen:
                 raise yaml.MarkedYAMLError(problem=f"{key.value!r} occurs twice", problem_mark=key.start_mark)
-            seen.append(key.value)
+            seen.add(str(key.value))
         return super().construct_mapping(node, deep)
 
 
@@ -65,9 +76,9 @@ class _Fault(Exception):
         self.keys, self.cause = keys, cause
 
 
-def read_task_file(path: Path, name: str) -> TaskInfo:
-    """The name comes from the file's place, so that the two cannot disagree."""
-    text = read_text(path)
+def read_task_file(path: Path, name: str) -> tuple[TaskInfo, str | None]:
+    """The task, and the question of rows that have none. The name comes from the file's place."""
+    text = read_text(path, MAX_SIZE)
     try:
         declared = yaml.load(text, _TextLoader)
     except yaml.MarkedYAMLError as error:
@@ -80,10 +91,34 @@ def read_task_file(path: Path, name: str) -> TaskInfo:
     if str(version := declared.get("format", FORMAT)).isdecimal():
         check_format(int(version), path, "a task file", FORMAT)
     try:
-        return _task_info(name, _validated(declared))
+        file = _validated(declared)
+        return _task_info(name, file), file.question
     except _Fault as fault:
         place = ".".join(map(str, fault.keys))
         raise InputError(f"{path}, line {_line(text, fault.keys)}: {place}: {fault.cause}") from None
+
+
+def task_file_text(info: TaskInfo, question: str | None) -> str:
+    declared = {
+        "format": FORMAT,
+        "kind": info.kind,
+        "description": info.description,
+        "question": question,
+        "language": info.language,
+        "labels": list(info.labels),
+        "ordinal": info.ordinal or None,
+        "allows_empty": info.allows_empty,
+        "max_answers": info.max_answers or "any",
+        "entity_types": dict(info.entity_types),
+        "placeholder": info.placeholder,
+        "label_words": dict(info.label_words),
+        "templates": {
+            template.name: {"cloze": template.cloze, "prompt": template.prompt} for template in info.templates
+        },
+    }
+    given = {key: value for key, value in declared.items() if value or value is False}
+    advice = "# Prompted methods read the description, the question, the templates and the label words: improve them.\n"
+    return advice + yaml.safe_dump(given, sort_keys=False, allow_unicode=True, width=100)
 
 
 def _validated(declared: dict[str, Any]) -> _TaskFile:
@@ -114,7 +149,9 @@ def _task_info(name: str, file: _TaskFile) -> TaskInfo:
     many = file.kind == "ner" if file.max_answers is None else file.max_answers == "any"
     info = TaskInfo(
         name=name,
-        **file.model_dump(exclude={"format", "allows_empty", "max_answers", "templates", "source", "credit"}),
+        **file.model_dump(
+            exclude={"format", "question", "allows_empty", "max_answers", "templates", "source", "credit"}
+        ),
         allows_empty=file.kind == "ner" if file.allows_empty is None else file.allows_empty,
         max_answers=None if many else 1,
         templates=tuple(Template(key, **forms.model_dump()) for key, forms in file.templates.items()),

@@ -6,6 +6,7 @@ from typing import Any
 
 from clues_eval.data.baselines import published_human
 from clues_eval.data.official import manifest
+from clues_eval.data.task import AVERAGE
 from clues_eval.errors import unknown
 from clues_eval.leaderboard.entry import Entry
 from clues_eval.leaderboard.published import published_systems
@@ -13,7 +14,7 @@ from clues_eval.leaderboard.rules import SHOTS, is_web_address, why_unranked
 from clues_eval.report.board import ALL_SHOTS, Board, System, legend
 from clues_eval.report.table import BLANK, Document, Row, Table, Value, number, table_of, text
 from clues_eval.runs.results import Group
-from clues_eval.stats.summary import AVERAGE, Score
+from clues_eval.stats.summary import Score
 
 HUMANS, FLOOR = "Humans", "Floor"
 _RANKED_BY = SHOTS[-1]

@@ -19,6 +19,10 @@ BUILT_IN = {
     "classic-ft": "clues_eval.methods.classic_ft:ClassicFineTuning",
     "prompt-ft": "clues_eval.methods.prompt_ft:PromptFineTuning",
     "icl": "clues_eval.methods.icl:InContextLearning",
+    "rules": "clues_eval.methods.rules:Rules",
+    "naive-bayes": "clues_eval.methods.bag_of_words:NaiveBayes",
+    "tfidf": "clues_eval.methods.bag_of_words:Tfidf",
+    "embed": "clues_eval.methods.embed:Embed",
 }
 
 

@@ -1,15 +1,26 @@
 """What the built-in methods share: checked settings, and an identity for the run's key."""
 
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from clues_eval.errors import InputError
+from clues_eval.types import Query
 
 if TYPE_CHECKING:
     from clues_eval.models.checkpoint import Checkpoint
 
 Count = Annotated[int, Field(gt=0)]
+
+
+@dataclass
+class EachQuery:
+    answer: Callable[[Query], Collection[str]]
+
+    def predict(self, queries: Sequence[Query]) -> list[Collection[str]]:
+        return [self.answer(query) for query in queries]
 
 
 class BuiltIn(BaseModel):

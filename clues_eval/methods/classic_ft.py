@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from clues_eval.errors import InputError
 from clues_eval.methods.tuning import UNTIL_FITTED, FineTuning
-from clues_eval.types import Example, TaskInfo
+from clues_eval.types import Example, Predictor, TaskInfo
 
 if TYPE_CHECKING:
     from clues_eval.models.training import Objective
@@ -34,14 +34,17 @@ class ClassicFineTuning(FineTuning):
             return UNTIL_FITTED | {"learning_rate": _SEQ2SEQ_LEARNING_RATE}
         return super().chosen_recipe()
 
-    def objective(self, task: TaskInfo, train: Sequence[Example], seed: int) -> "Objective[Any]":
+    def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
+        if not train and not self.checkpoint().config.is_encoder_decoder:
+            raise ValueError("at 0 shots the new head would stay random; use prompt-ft or icl")
+        return super().fit(task, train, seed)
+
+    def objective(self, task: TaskInfo, shown: Sequence[Example], seed: int) -> "Objective[Any]":
         from clues_eval.models.generation import GenerationObjective
 
         checkpoint = self.checkpoint()
         if checkpoint.config.is_encoder_decoder:
             return GenerationObjective(checkpoint, task, self.window, self.max_answer_tokens)
-        if not train:
-            raise ValueError("at 0 shots the new head would stay random; use prompt-ft or icl")
         if not checkpoint.tokenizer.opening or checkpoint.tokenizer.pretrained.mask_token is None:
             raise InputError(
                 f"classic-ft takes an encoder or an encoder-decoder, and {self.model!r} is neither"

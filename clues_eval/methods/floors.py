@@ -2,20 +2,11 @@
 
 import random
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
 from typing import ClassVar
 
-from clues_eval.methods.base import BuiltIn
+from clues_eval.methods.base import BuiltIn, EachQuery
 from clues_eval.types import Example, Predictor, Query, TaskInfo
-
-
-@dataclass
-class _EachQuery:
-    answer: Callable[[Query], Collection[str]]
-
-    def predict(self, queries: Sequence[Query]) -> list[Collection[str]]:
-        return [self.answer(query) for query in queries]
 
 
 class Empty(BuiltIn):
@@ -24,7 +15,7 @@ class Empty(BuiltIn):
     name: ClassVar[str] = "empty"
 
     def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
-        return _EachQuery(lambda query: [])
+        return EachQuery(lambda query: [])
 
 
 class Majority(BuiltIn):
@@ -40,7 +31,7 @@ class Majority(BuiltIn):
             counts = Counter(example.answer for example in same_question or train)
             return counts.most_common(1)[0][0] if counts else task.labels[:1]
 
-        return _EachQuery(answer)
+        return EachQuery(answer)
 
 
 class Random(BuiltIn):
@@ -60,4 +51,4 @@ class Random(BuiltIn):
                 return []
             return [draw.choice(query.candidates or query.context.split() or [""])]
 
-        return _EachQuery(answer)
+        return EachQuery(answer)

@@ -29,10 +29,13 @@ class PromptFineTuning(FineTuning):
         },
     }
 
-    def objective(self, task: TaskInfo, train: Sequence[Example], seed: int) -> "Objective[Any]":
+    def shown(self, train: Sequence[Example]) -> Sequence[Example]:
+        wanted = self.recipe == "clues" if self.demonstrations is None else self.demonstrations
+        return train if wanted else ()
+
+    def objective(self, task: TaskInfo, shown: Sequence[Example], seed: int) -> "Objective[Any]":
         from clues_eval.models.cloze import ClozeObjective
 
         if not (task.labels or task.placeholder):
             return self.reader(task, prompted=True)
-        shown = self.recipe == "clues" if self.demonstrations is None else self.demonstrations
-        return ClozeObjective(self.checkpoint(), task, self.window, train if shown else (), seed)
+        return ClozeObjective(self.checkpoint(), task, self.window, shown, seed)

@@ -1,11 +1,14 @@
 """Settings and steps common to the fine-tuning families."""
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
 from clues_eval.methods.base import Count, WithModel
+from clues_eval.saving import STATE, WEIGHTS, load_state
 from clues_eval.types import Example, Predictor, TaskInfo
 
 if TYPE_CHECKING:
@@ -26,7 +29,7 @@ class FineTuning(WithModel):
 
     recipes: ClassVar[dict[str, dict[str, Any]]]
 
-    def objective(self, task: TaskInfo, train: Sequence[Example], seed: int) -> "Objective[Any]":
+    def objective(self, task: TaskInfo, shown: Sequence[Example], seed: int) -> "Objective[Any]":
         raise NotImplementedError
 
     def chosen_recipe(self) -> dict[str, Any]:
@@ -39,8 +42,22 @@ class FineTuning(WithModel):
             include={"learning_rate", "batch_size", "epochs", "stop_loss"}, exclude_none=True
         )
         with training.seeded(seed):
-            objective = self.objective(task, train, seed)
+            objective = self.objective(task, self.shown(train), seed)
             training.train(objective, train, training.Recipe(**self.chosen_recipe() | given), seed)
+        objective.origin = task, self.shown(train), seed
+        return objective
+
+    def shown(self, train: Sequence[Example]) -> Sequence[Example]:
+        """The examples that a fitted model still needs, as demonstrations."""
+        return ()
+
+    def load(self, folder: str | os.PathLike[str]) -> Predictor:
+        from safetensors.torch import load_model
+
+        task, shown, stored = load_state(Path(folder) / STATE)
+        objective = self.objective(task, shown, stored["seed"])
+        load_model(objective, Path(folder) / WEIGHTS, device=self.checkpoint().device)
+        objective.origin = task, shown, stored["seed"]
         return objective
 
     def reader(self, task: TaskInfo, prompted: bool) -> "Objective[Any]":

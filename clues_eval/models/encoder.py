@@ -36,12 +36,8 @@ class EncoderObjective(Objective[Lesson]):
 
     def states(self, windows: Sequence[Window]) -> list[torch.Tensor]:
         """The last layer's vector for each token of each window."""
-        states: dict[int, torch.Tensor] = {}
-        for batch in by_length([len(window) for window in windows]):
-            rows = [[token.id for token in windows[index]] for index in batch]
-            inputs = padded(rows, self.tokenizer.padding, self.checkpoint.device)
-            hidden = self.model.base_model(**inputs)[0]
-            states |= {index: row[: len(windows[index])] for index, row in zip(batch, hidden, strict=True)}
+        rows = [[token.id for token in window] for window in windows]
+        states = dict(encode(self.model.base_model, rows, self.tokenizer.padding))
         return [states[index] for index in range(len(windows))]
 
     def word_scores(self, states: torch.Tensor) -> torch.Tensor:
@@ -59,6 +55,13 @@ class EncoderObjective(Objective[Lesson]):
             dummy = torch.full((1, 1), self.tokenizer.pretrained.mask_token_id, device=states.device)
             logits: torch.Tensor = self.model(input_ids=dummy).logits[0]
         return logits.float().log_softmax(-1)
+
+
+def encode(model: Any, rows: Sequence[Sequence[int]], padding: int) -> Iterator[tuple[int, torch.Tensor]]:
+    """Each row's index with its tokens' vectors, shortest row first."""
+    for batch in by_length(list(map(len, rows))):
+        hidden = model(**padded([rows[index] for index in batch], padding, model.device))[0]
+        yield from ((index, state[: len(rows[index])]) for index, state in zip(batch, hidden, strict=True))
 
 
 def masks(window: Window) -> list[int]:

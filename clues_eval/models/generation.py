@@ -35,7 +35,8 @@ class GenerationObjective(Objective[_Lesson]):
         )
 
     def lessons(self, example: Example) -> list[_Lesson]:
-        lessons, taught = [], set()
+        lessons = []
+        taught: set[str] = set()
         for stem in self.answerer.stems(example.query):
             seen = self.task.labels or example.query.context.strip()[slice(*stem.visible)]
             part = replace(example, answer=frozenset(span for span in example.answer if span in seen))

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import torch
 
 from clues_eval.models.checkpoint import Checkpoint
-from clues_eval.models.choice import choice_loss, choose
+from clues_eval.models.choice import choose
 from clues_eval.models.encoder import EncoderObjective, Window, in_chunks, masks
 from clues_eval.models.spans import Span, occurrences, units
 from clues_eval.models.tokens import CONTROL, slide
-from clues_eval.models.training import Lesson
+from clues_eval.models.training import Lesson, choice_loss
 from clues_eval.templates import Piece, render
 from clues_eval.types import Example, Prediction, Query, TaskInfo
 

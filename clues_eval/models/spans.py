@@ -5,7 +5,9 @@ import unicodedata
 from itertools import pairwise
 
 Span = tuple[int, int]
-_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0002ffff]")
+UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0002ffff"
+"""Thai, Lao, Japanese and Chinese, as ranges for a character class."""
+_UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
 def is_boundary(text: str, index: int) -> bool:
@@ -23,8 +25,12 @@ def _joins(character: str) -> bool:
     )
 
 
+def is_unspaced(character: str) -> bool:
+    return bool(_UNSPACED.match(character))
+
+
 def _in_word(character: str) -> bool:
-    return (character.isalnum() or _joins(character)) and not _UNSPACED.match(character)
+    return (character.isalnum() or _joins(character)) and not is_unspaced(character)
 
 
 def units(text: str) -> list[Span]:
@@ -35,10 +41,15 @@ def units(text: str) -> list[Span]:
 
 def occurrences(text: str, answer: str) -> list[Span]:
     """Where the answer stands as whole words; failing that, wherever it stands."""
-    found = [match.span() for match in re.finditer(re.escape(answer.strip()), text)] if answer.strip() else []
-    return [
-        (start, end) for start, end in found if is_boundary(text, start) and is_boundary(text, end)
-    ] or found
+    return whole_occurrences(text, answer) or _anywhere(text, answer)
+
+
+def whole_occurrences(text: str, answer: str) -> list[Span]:
+    return [span for span in _anywhere(text, answer) if all(is_boundary(text, edge) for edge in span)]
+
+
+def _anywhere(text: str, answer: str) -> list[Span]:
+    return [match.span() for match in re.finditer(re.escape(answer.strip()), text)] if answer.strip() else []
 
 
 def whole_words(text: str, start: int, end: int) -> Span:

@@ -58,13 +58,16 @@ class Tokenizer:
     def ids(self, text: str) -> list[int]:
         return [token.id for token in self.encode([Piece(text)])]
 
+    def length(self, text: str) -> int:
+        return len(self.opening) + len(self.ids(text)) + len(self.closing)
+
     def split_punctuation(self, tokens: Sequence[Token], field: str, text: str) -> list[Token]:
         """A token for each mark of a run such as `.)`, so that "U.S." can end before the bracket."""
         split = []
         for token in tokens:
             marks = text[token.start : token.end] if token.field == field else ""
             merged = len(set(marks)) > 1 and all(mark in string.punctuation for mark in marks)
-            ids = self.pretrained.convert_tokens_to_ids(list(marks)) if merged else [None]
+            ids: list[Any] = self.pretrained.convert_tokens_to_ids(list(marks)) if merged else [None]
             if None in ids or self.pretrained.unk_token_id in ids:
                 split.append(token)
             else:
@@ -95,7 +98,9 @@ class Tokenizer:
 
 def shorten(tokens: Sequence[Token], room: int, keep: str | None = None) -> list[Token]:
     """Cut the end off the longest part of the context until it fits; the template and question stay."""
-    allowed = Counter(token.field for token in tokens if token.field in _ELASTIC and token.field != keep)
+    allowed: Counter[str | None] = Counter(
+        token.field for token in tokens if token.field in _ELASTIC and token.field != keep
+    )
     excess = len(tokens) - room
     if excess <= 0:
         return list(tokens)

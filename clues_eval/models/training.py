@@ -1,17 +1,21 @@
 """The one training loop."""
 
 import math
+import os
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
 import torch
+from safetensors.torch import save_model
 
 from clues_eval.models.checkpoint import Checkpoint
 from clues_eval.progress import track
-from clues_eval.types import Example, Prediction, Query
+from clues_eval.saving import STATE, WEIGHTS, save_state
+from clues_eval.types import Example, Prediction, Query, TaskInfo
 
 Lesson = TypeVar("Lesson")
 
@@ -34,6 +38,8 @@ class Objective(torch.nn.Module, Generic[Lesson]):
     """A pretrained `model`, any new `head`, and a way to teach and to ask them."""
 
     model: Any
+    origin: tuple[TaskInfo, Sequence[Example], int]
+    """The task, demonstrations and seed that it was built with."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__()
@@ -57,8 +63,26 @@ class Objective(torch.nn.Module, Generic[Lesson]):
         with torch.inference_mode(), self.checkpoint.autocast():
             return self.answer(queries)
 
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        task, examples, seed = self.origin
+        save_state(Path(folder) / STATE, task, examples, seed=seed)
+        save_model(self, str(Path(folder) / WEIGHTS))
+
     def facts(self) -> dict[str, Any]:
         return self.checkpoint.facts(self) | self.notes
+
+
+def choice_loss(
+    margins: torch.Tensor, gold: list[int], max_answers: int | None, may_be_empty: bool
+) -> torch.Tensor:
+    """Margins are scores relative to "no answer". Any of the gold options counts as right."""
+    if max_answers is None:
+        targets = torch.zeros_like(margins)
+        targets[gold] = 1
+        return torch.nn.functional.binary_cross_entropy_with_logits(margins, targets, reduction="sum")
+    nothing = margins.new_zeros(1)
+    everything = torch.cat([margins, nothing]) if may_be_empty else margins
+    return everything.logsumexp(0) - (margins[gold] if gold else nothing).logsumexp(0)
 
 
 @contextmanager

@@ -6,10 +6,11 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any, Literal
 
+from clues_eval.data.task import AVERAGE
 from clues_eval.report.table import BLANK, Table, Value
 from clues_eval.runs.results import Group, Results
 from clues_eval.stats.paired import tied_with
-from clues_eval.stats.summary import AVERAGE, Score, aggregates, summarise
+from clues_eval.stats.summary import Score, aggregates, summarise
 
 ALL_SHOTS = 10**9
 """Stands for a whole training set, and sorts after any shot count."""

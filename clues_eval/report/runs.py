@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from clues_eval.data.suite import STARTER
-from clues_eval.data.task import DEFAULT_TEMPLATE
+from clues_eval.data.task import DEFAULT_TEMPLATE, HEAVY_OVERLAP
 from clues_eval.report.board import Board, System, interval_text, legend
 from clues_eval.report.table import BLANK, Document, Row, Table, Value, number, table_of, text
 from clues_eval.runs.evaluate import incomplete_message
@@ -13,7 +13,6 @@ from clues_eval.runs.results import Group
 from clues_eval.runs.run import Run
 from clues_eval.stats.paired import require_same_data
 
-HEAVY_OVERLAP = 0.25
 _COUNTED = {
     "unparsed": "replies could not be read, and score 0",
     "refused": "replies were refusals, and score 0",

@@ -32,7 +32,7 @@ def run_cell(
 ) -> tuple[list[Prediction], dict[str, Any]]:
     """The predictions, and facts about how they were made."""
     started = time.perf_counter()
-    with _global_seed(seed):
+    with global_seed(seed):
         predictor = fit_copy(method, task, train, seed)
         fitted = time.perf_counter()
         predictions = predict(predictor, queries)
@@ -85,7 +85,7 @@ def optional_report(source: object, hook: str) -> dict[str, Any]:
 
 
 @contextmanager
-def _global_seed(seed: int) -> Iterator[None]:
+def global_seed(seed: int) -> Iterator[None]:
     """So that an adapter that draws from the global generators does not depend on earlier cells."""
     import numpy as np
 

@@ -11,18 +11,18 @@ from itertools import product
 from operator import index
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, Literal
 
 from clues_eval.data.predictions import dump_predictions, item_scores
 from clues_eval.data.suite import OFFICIAL, Location, open_suite
 from clues_eval.data.task import DEFAULT_TEMPLATE, Task, unlocated
-from clues_eval.errors import AdapterError, CluesError, InputError, explain, origin
+from clues_eval.errors import AdapterError, CluesError, InputError, explain, listing, origin
 from clues_eval.progress import bars, duration, note, track
 from clues_eval.runs.cell import Cell, optional_report, run_cell
 from clues_eval.runs.identity import attributes, code_hashes, plain
 from clues_eval.runs.run import Run, load_run
 from clues_eval.runs.store import RunFolder, cell_key
-from clues_eval.types import Method
+from clues_eval.types import Method, takes
 
 _LIBRARIES = ("clues_eval", "numpy", "torch", "transformers", "openai")
 
@@ -34,7 +34,7 @@ def evaluate(
     out: Location,
     data: Location | None = None,
     tasks: Iterable[str] | None = None,
-    shots: Iterable[int] | None = None,
+    shots: Iterable[int | Literal["all"]] | None = None,
     splits: Iterable[int] | None = None,
     seeds: Iterable[int] = (0,),
     templates: Iterable[str] = (DEFAULT_TEMPLATE,),
@@ -48,8 +48,8 @@ def evaluate(
     if isinstance(method, type) or not callable(getattr(method, "fit", None)):
         raise InputError(f"a method is an instance with fit(task, train, seed), and {method!r:.60} is not")
     opened = open_suite(suite, data)
-    chosen = {task.name: task for task in opened.tasks(_listed("tasks", tasks))}
-    sizes, numbers = _numbers("shots", shots), _numbers("splits", splits)
+    chosen = {task.name: task for task in taken_by(method, opened.tasks(_listed("tasks", tasks)))}
+    sizes, numbers = _numbers("shots", shots, "all"), _numbers("splits", splits)
     seeds, templates = _numbers("seeds", seeds) or [0], _listed("templates", templates) or [DEFAULT_TEMPLATE]
     cells = [cell for task in chosen.values() for cell in _grid(task, sizes, numbers, seeds, templates)]
     folder = RunFolder(Path(out))
@@ -63,6 +63,18 @@ def evaluate(
     if broken := next((error for error in errors if isinstance(error, AdapterError)), None):
         raise broken
     return run
+
+
+def taken_by(method: Method, tasks: Sequence[Task]) -> list[Task]:
+    """Without the kinds of task that the method says it does not take."""
+    taken = [task for task in tasks if takes(method, task.info.kind)]
+    if skipped := listing(
+        f"{task.name} ({task.info.kind})" for task in tasks if not takes(method, task.info.kind)
+    ):
+        if not taken:
+            raise InputError(f"the method takes none of these tasks: {skipped}")
+        note(f"Skipping what the method does not take: {skipped}")
+    return taken
 
 
 def incomplete_message(run: Run) -> str:
@@ -82,11 +94,12 @@ def _listed(name: str, values: Any) -> list[Any] | None:
     return listed
 
 
-def _numbers(name: str, values: Iterable[int] | None) -> list[int] | None:
+def _numbers(name: str, values: Any, word: str = "") -> list[Any] | None:
     listed = _listed(name, values)
-    if listed and not all(hasattr(value, "__index__") and 0 <= value < 2**32 for value in listed):
+    numbers = [value for value in listed or () if not word or value != word]
+    if not all(hasattr(value, "__index__") and 0 <= value < 2**32 for value in numbers):
         raise InputError(f"{name}: expected whole numbers from 0 to {2**32 - 1}, not {listed}")
-    return listed and [index(value) for value in listed]
+    return listed and [index(value) if value in numbers else value for value in listed]
 
 
 def _grid(
@@ -94,7 +107,7 @@ def _grid(
 ) -> list[Cell]:
     names = task.template_names if templates == ["all"] else templates
     cells = []
-    for size in shots or task.shots or [0]:
+    for size in dict.fromkeys(map(task.size, shots or task.shots or [0])):
         for split, seed, template in product(splits if splits and size else task.splits(size), seeds, names):
             task.train(size, split), task.info_for(template)  # refuse a bad grid before any work
             cells.append(Cell(task.name, size, split, seed, template))

@@ -1,0 +1,139 @@
+"""Labelling a file a batch at a time, so that its size does not matter."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+from typing import Any
+
+from clues_eval.advice.fitted import Fitted
+from clues_eval.errors import InputError
+from clues_eval.importing.columns import Columns, choose_columns
+from clues_eval.importing.entities import to_tags
+from clues_eval.importing.queries import QueryReader
+from clues_eval.runs.cell import predict
+from clues_eval.sheets.reading import open_sheet
+from clues_eval.sheets.sheet import Reading, Record
+from clues_eval.types import Prediction, Query, TaskInfo
+
+PREDICTION = "prediction"
+NO_TEXT = "no text"
+_BATCH = 512
+
+
+class Labeller:
+    def __init__(self, fitted: Fitted, source: str, reading: Reading, given: Columns, as_tags: bool) -> None:
+        self.fitted, self.task, self.as_tags = fitted, fitted.task, as_tags
+        known = fitted.asking.columns
+        reading = replace(reading, names=[*given.names(), *known.names()])
+        self.sheet = sheet = open_sheet(source, reading, entities=self.task.kind == "ner", labelled=False)
+        if sheet.find(PREDICTION):
+            raise InputError(
+                f"{source}: it has a column {PREDICTION!r} already; rename it, so that it is not lost"
+            )
+        if as_tags and not (fitted.asking.tag_types and "tokens" in sheet.columns):
+            raise InputError("only an NER task on a file of tokens, such as CoNLL, can be written as .conll")
+        # Numbered columns may stand elsewhere once the label's is gone, so only names carry over.
+        same = sheet.named and all(map(sheet.find, known.text))
+        asked = given.question or (known.question if known.question and sheet.find(known.question) else None)
+        columns = choose_columns(
+            sheet,
+            self.task.kind,
+            Columns(given.text or (known.text if same else ()), None, asked),
+            labelled=False,
+        )
+        if known.question and not columns.question:
+            raise InputError(
+                f"{source}: the examples had a column of questions, and this has none; give --input-question"
+            )
+        columns = replace(columns, question=columns.question if known.question else None)
+        self.reader = QueryReader(sheet, self.task.kind, columns, fitted.asking.end_mark)
+        self.confidence = "prediction_confidence" if sheet.find("confidence") else "confidence"
+        self.counts: Counter[str] = Counter()
+        """Rows by status."""
+        self.first_place: dict[str, str] = {}
+
+    def table(self) -> tuple[list[str], Iterator[dict[str, Any]]]:
+        """The columns, and the rows as they are labelled. The first batch shows whether there is a confidence."""
+        rows = self._rows()
+        first = list(islice(rows, _BATCH))
+        added = [PREDICTION, *([self.confidence] if any(self.confidence in row for row in first) else [])]
+        return [*self.sheet.columns, *added], chain(first, rows)
+
+    def _rows(self) -> Iterator[dict[str, Any]]:
+        records = self.sheet.records()
+        while batch := list(islice(records, _BATCH)):
+            asked = [self._queries(record) for record in batch]
+            queries = [query for some in asked for query in some]
+            found = iter(predict(self.fitted.predictor, queries) if queries else ())
+            for record, some in zip(batch, asked, strict=True):
+                yield record.values | self._added(record, some, list(islice(found, len(some))))
+
+    def _queries(self, record: Record) -> list[Query]:
+        query, asking = self.reader.query(record), self.fitted.asking
+        if query is None:
+            return []
+        if self.task.placeholder and not (self.task.placeholder in query.question and query.candidates):
+            raise self.sheet.error(
+                record, f"this task needs candidates, and a question with {self.task.placeholder}"
+            )
+        questions = (
+            [query.question]
+            if query.question
+            else [asking.question]
+            if asking.question
+            else list(self.task.entity_types)
+        )
+        return [
+            Query(query.context, question, query.segments, self.task.labels or query.candidates)
+            for question in questions
+        ]
+
+    def _added(self, record: Record, queries: Sequence[Query], found: Sequence[Prediction]) -> dict[str, Any]:
+        status = next(
+            (prediction.status for prediction in found if prediction.status != "ok"),
+            "ok" if found else NO_TEXT,
+        )
+        self.counts[status] += 1
+        self.first_place.setdefault(status, record.place)
+        if status != "ok":  # blank, which an empty answer never is: that is written []
+            return {PREDICTION: ["_"] * len(record.values["tokens"]) if self.as_tags else None}
+        answers = [
+            sorted(p.answer, key=lambda span: (q.context.find(span), span))
+            for q, p in zip(queries, found, strict=True)
+        ]
+        if types := self.fitted.asking.tag_types:
+            by_type = {
+                types.get(q.question) or self.task.entity_types[q.question]: a
+                for q, a in zip(queries, answers, strict=True)
+            }
+            return {PREDICTION: to_tags(record.values["tokens"], by_type) if self.as_tags else by_type}
+        one = self.task.max_answers == 1 and not self.task.allows_empty and len(answers[0]) == 1
+        sureness = confidence(found[0], self.task)
+        return {PREDICTION: answers[0][0] if one else answers[0]} | (
+            {} if sureness is None else {self.confidence: round(sureness, 4)}
+        )
+
+
+def confidence(prediction: Prediction, task: TaskInfo) -> float | None:
+    """The answer's probability by the method's own scores; for several labels, that of the least sure one.
+
+    Scores are probabilities where they look like them, and otherwise logits, on which "no answer" is 0.
+    """
+    scores, answer = dict(prediction.scores or {}), set(prediction.answer)
+    if not scores or not answer <= set(scores):
+        return None
+    bounded = all(0 <= score <= 1 for score in scores.values())
+    if task.max_answers is None:
+        chances = (
+            scores if bounded else {name: (1 + math.tanh(score / 2)) / 2 for name, score in scores.items()}
+        )
+        return min(chance if name in answer else 1 - chance for name, chance in chances.items())
+    if bounded and (len(scores) == 1 or math.isclose(sum(scores.values()), 1, abs_tol=0.01)):
+        return scores[min(answer)] if answer else None
+    scores |= {"": 0.0} if task.allows_empty else {}
+    top = max(scores.values())
+    return math.exp(scores.get(min(answer, default=""), -math.inf) - top) / sum(
+        math.exp(s - top) for s in scores.values()
+    )

@@ -1,0 +1,95 @@
+"""The flags that say how to read a user's file. `import`, `choose` and `predict` share them."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from clues_eval.cli.options import names
+from clues_eval.errors import InputError
+from clues_eval.sheets.sheet import Reading
+from clues_eval.types import Kind
+
+if TYPE_CHECKING:
+    from clues_eval.importing.rows import Request
+
+
+@dataclass(frozen=True)
+class FileFlags:
+    kind: Annotated[Kind | None, Option(help="Required: the kind of task.")] = None
+    text: Annotated[
+        str | None, Option(metavar="COLUMN[,COLUMN]", help="The text: two for a pair, else joined.")
+    ] = None
+    label: Annotated[str | None, Option(metavar="COLUMN", help="The label, answer or tags.")] = None
+    question: Annotated[str | None, Option(metavar="COLUMN", help="Each row's own question.")] = None
+    label_names: Annotated[
+        str | None, Option(metavar="A,B|0=A,1=B|FILE", help="Names or order of labels.")
+    ] = None
+    multi_label: Annotated[
+        bool | None, Option("--multi-label/--single-label", help="Several labels in a cell?")
+    ] = None
+    ordinal: Annotated[bool, Option("--ordinal", help="The labels are in order, as ratings are.")] = False
+    no_answer: Annotated[str | None, Option(metavar="TEXT", help="What the file writes for no answer.")] = (
+        None
+    )
+    language: Annotated[str | None, Option(metavar="CODE", help="Such as en or zh.")] = None
+    task_file: Annotated[Path | None, Option(metavar="YAML", help="Your own description and templates.")] = (
+        None
+    )
+    encoding: Annotated[str | None, Option(help="Such as utf-8, cp1252 or gb18030.")] = None
+    separator: Annotated[str | None, Option(metavar="CHARACTER|tab", help="Between columns.")] = None
+    header: Annotated[
+        bool | None, Option("--header/--no-header", help="Does the first row name the columns?")
+    ] = None
+    sheet: Annotated[str | None, Option(metavar="NAME", help="An Excel sheet, or a data set's split.")] = None
+
+    def request(self) -> "Request":
+        from clues_eval.importing.columns import Columns
+        from clues_eval.importing.rows import Request
+
+        if self.kind is None:
+            raise InputError("say what kind of task this is: --kind classification, pair, ner or mrc")
+        reading = Reading(self.encoding, self.separator, self.header, self.sheet)
+        columns = Columns(names(self.text) or (), self.label, self.question)
+        return Request(
+            self.kind,
+            reading,
+            columns,
+            self.label_names,
+            self.multi_label,
+            self.ordinal,
+            self.no_answer,
+            self.language,
+            self.task_file,
+        )
+
+
+def with_file_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Turns the command's first parameter, a `FileFlags`, into one option for each of its fields."""
+
+    @wraps(command)
+    def expanded(**given: Any) -> None:
+        command(FileFlags(**{field.name: given.pop(field.name) for field in fields(FileFlags)}), **given)
+
+    own = list(inspect.signature(command).parameters.values())[1:]
+    parameters = [*own, *inspect.signature(FileFlags).parameters.values()]
+    expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return expanded
+
+
+def as_arguments(flags: FileFlags) -> list[str]:
+    """The flags again, for a command that the user is to run next."""
+    switches = {"multi_label": "--single-label", "header": "--no-header"}
+    arguments = []
+    for name, value in vars(flags).items():
+        flag = "--" + name.replace("_", "-")
+        if isinstance(value, bool):
+            arguments += [flag] if value else [switches[name]] if name in switches else []
+        elif value is not None:
+            arguments += [flag, str(value)]
+    return arguments

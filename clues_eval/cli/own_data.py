@@ -1,0 +1,192 @@
+"""Commands for a user's own labelled file: import it, choose a method on it, and label more with it."""
+
+import json
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from clues_eval.cli.file_options import FileFlags, as_arguments, with_file_flags
+from clues_eval.cli.options import Model, Settings, TextFormat, method_settings, names
+from clues_eval.cli.output import show
+from clues_eval.errors import CluesError, InputError, explain, listing, origin
+from clues_eval.files import replacing
+from clues_eval.progress import bars, note
+from clues_eval.sheets.sheet import Reading
+
+if TYPE_CHECKING:
+    from clues_eval.importing.labelled import Labelled
+
+File = Annotated[str, Argument(metavar="FILE", help="A file, a saved data set's folder, or hf:OWNER/NAME.")]
+Seed = Annotated[int, Option(min=0, max=2**31, help="For everything random.")]
+Force = Annotated[bool, Option("--force", help="Replace what is there.")]
+
+
+def _read(flags: FileFlags, file: str) -> "Labelled":
+    from clues_eval.importing.labelled import read_labelled
+
+    request = flags.request()
+    return read_labelled([(file, request.reading)], "task", request)
+
+
+@with_file_flags
+def import_(
+    flags: FileFlags,
+    file: File,
+    name: Annotated[str, Option(metavar="TASK", help="The new task's name.")],
+    out: Annotated[Path, Option(metavar="SUITE", help="The suite's folder, new or existing.")],
+    test: Annotated[
+        str | None, Option(metavar="FILE", help="The test set. Default: drawn from FILE.")
+    ] = None,
+    test_sheet: Annotated[str | None, Option(metavar="NAME", help="The test set's sheet or split.")] = None,
+    test_size: Annotated[
+        int | None, Option(min=1, help="Texts to hold out. Default: a third, up to 500.")
+    ] = None,
+    shots: Annotated[str, Option(metavar="8,500,all", help="The training sizes.")] = "10,20,30",
+    seed: Seed = 0,
+    force: Force = False,
+) -> None:
+    """Make a suite from a labelled file."""
+    from clues_eval.importing import drawing
+    from clues_eval.importing.labelled import read_labelled
+    from clues_eval.importing.suite_writer import task_home, write_task
+
+    request, home = flags.request(), task_home(out, name, force)
+    sources = [(file, request.reading)]
+    if test or test_sheet:
+        if test_size:
+            raise InputError("--test-size is for a drawn test set, and does not go with --test")
+        sources.append((test or file, replace(request.reading, sheet=test_sheet)))
+    task = read_labelled(sources, name, request)
+    if len(sources) > 1:
+        pool, held = drawing.without_test_texts(task.files[0], task.files[1], file), task.files[1]
+    else:
+        pool, held = drawing.hold_out(task.files[0], test_size, seed, file)
+    sets = drawing.training_sets(pool, tuple(names(shots) or ()), seed)
+    write_task(home, task, pool, held, sets)
+    classes = task.info.labels or task.info.entity_types.values()
+    print(
+        f"{name}: {task.info.kind}{f' ({listing(classes)})' if classes else ''}, language {task.info.language}."
+    )
+    print(
+        f"{len(pool)} training rows in five splits of {listing(sorted({size for size, _ in sets}))} shots; {len(held)} test rows."
+    )
+    print(f"Edit {home / 'task.yaml'}, then: {shlex.join(['clues-eval', 'audit', '--suite', str(out)])}")
+
+
+@with_file_flags
+def choose(
+    flags: FileFlags,
+    file: File,
+    methods: Annotated[str | None, Option(metavar="A,B", help="Default: a shortlist for the kind.")] = None,
+    model: Model = None,
+    settings: Settings = None,
+    folds: Annotated[int, Option(min=2, help="In each repeat.")] = 5,
+    repeats: Annotated[int, Option(min=1, help="At most; slow methods run once.")] = 3,
+    minutes: Annotated[float, Option(min=0, help="The time limit.")] = 8,
+    seed: Seed = 0,
+    form: TextFormat = None,
+) -> None:
+    """Find which method to trust, by cross-validation."""
+    from clues_eval.advice.choosing import Contest, contenders
+    from clues_eval.advice.shortlist import shortlist
+    from clues_eval.report.own_data import choice_report
+
+    data = _read(flags, file)
+    contest = Contest(data.info, data.files[0], file, folds, repeats, seed)
+    with bars(), redirect_stdout(sys.stderr):
+        trials = contest.run(
+            shortlist(data.info, names(methods), method_settings(model, settings)), 60 * minutes
+        )
+    if not (standings := contest.standings(trials)):
+        raise CluesError("no method finished, so there is nothing to recommend")
+    tied = contenders(standings)
+    chosen = tied[0].trial.candidate
+    command = ["clues-eval", "predict", chosen.method, "--train", file, *as_arguments(flags)]
+    for key, value in chosen.settings.items():
+        command += ["--model", value] if key == "model" else ["--set", f"{key}={json.dumps(value)}"]
+    line = shlex.join([*command, "--input", "NEW_FILE", "--out", "labelled.csv"])
+    title = f"{len(set(contest.clusters))} texts, in {contest.count} folds"
+    show(choice_report(title, standings, tied, trials, line), form)
+    if form in (None, "table"):
+        print(f"\nNext:\n  {line}")
+    raise Exit(1 if any(trial.crashed for trial in trials) else 0)
+
+
+@contextmanager
+def _running_a_method() -> Iterator[None]:
+    try:
+        with bars(), redirect_stdout(sys.stderr):
+            yield
+    except (CluesError, BrokenPipeError):
+        raise
+    except Exception as error:
+        raise CluesError(f"the method failed: {explain(error)}{origin(error)}") from None
+
+
+@with_file_flags
+def predict(
+    flags: FileFlags,
+    method: Annotated[str | None, Argument(metavar="[METHOD]", help="As for `run`. Not with --load.")] = None,
+    train: Annotated[str | None, Option(metavar="FILE", help="The labelled examples.")] = None,
+    source: Annotated[str | None, Option("--input", metavar="FILE", help="The file to label.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Its extension names the format. Default: CSV, printed.")
+    ] = None,
+    save: Annotated[Path | None, Option(metavar="DIR", help="Keep the fitted method here.")] = None,
+    load: Annotated[Path | None, Option(metavar="DIR", help="Use a saved method.")] = None,
+    input_text: Annotated[
+        str | None, Option(metavar="COLUMN[,COLUMN]", help="If unlike the examples'.")
+    ] = None,
+    input_question: Annotated[str | None, Option(metavar="COLUMN", help="If unlike the examples'.")] = None,
+    model: Model = None,
+    settings: Settings = None,
+    seed: Seed = 0,
+    force: Force = False,
+) -> None:
+    """Fit on all the examples, and label a new file."""
+    from clues_eval.advice import fitted as fitting
+    from clues_eval.advice.labelling import NO_TEXT, Labeller
+    from clues_eval.importing.columns import Columns
+    from clues_eval.sheets.writing import WRITERS, extension_of
+
+    if not (source or save) or (any((method, train, save)) if load else not (method and train)):
+        raise InputError("give METHOD and --train, or else --load; and --input, or at least --save")
+    extension = extension_of(out) if out else ".csv"
+    if out and any(name and Path(name).resolve() == out.resolve() for name in (train, source)):
+        raise InputError(f"{out}: --out would overwrite a file that is being read")
+    if save:
+        fitting.check_destination(save, force)
+    if source and ":" not in source and not Path(source).exists():  # before a long fit
+        raise InputError(f"{source}: no such file")
+    results, chosen = sys.stdout, method_settings(model, settings)
+    with _running_a_method():
+        fitted = (
+            fitting.load(load, chosen)
+            if load
+            else fitting.fit(method or "", chosen, _read(flags, train or ""), seed)
+        )
+        if save:
+            fitting.save(fitted, save)
+            note(f"Saved the fitted method in {save}")
+        if not source:
+            return
+        # With --train the file flags describe the examples; with --load there is only the input.
+        own = flags if load else FileFlags()
+        reading = Reading(own.encoding, own.separator, own.header, own.sheet)
+        given = Columns(names(input_text or own.text) or (), None, input_question or own.question)
+        labeller = Labeller(fitted, source, reading, given, as_tags=extension == ".conll")
+        columns, rows = labeller.table()
+        with replacing(out) if out else nullcontext(results.buffer) as file:
+            WRITERS[extension](file, columns, rows)
+    note(f"Labelled {labeller.counts['ok']} rows" + (f" in {out}" if out else ""))
+    for status in labeller.counts.keys() - {"ok"}:
+        note(
+            f"{labeller.counts[status]} rows are left blank ({status}); the first is {labeller.first_place[status]}."
+        )
+    raise Exit(1 if labeller.counts.keys() - {"ok", NO_TEXT} else 0)

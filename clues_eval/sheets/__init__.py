@@ -1,0 +1,1 @@
+"""Users' files as rows of named values: read as they were saved, and written as they ask."""

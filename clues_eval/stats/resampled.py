@@ -1,0 +1,30 @@
+"""The uncertainty of a cross-validated score, whose folds share most of their training data."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from clues_eval.stats.interval import Estimate, Scores, mean_squares
+
+
+def cross_validated(
+    scores: Scores, folds: Sequence[Sequence[int]], clusters: Sequence[int], lowest: float = 0.0
+) -> Estimate:
+    """`scores` is repeats × items, and `folds` gives each item's fold in each repeat.
+
+    The variance is Nadeau and Bengio's corrected one. Stratified folds can agree with each other far
+    better than fresh data would, so it is floored at the variance over items. That floor counts one more
+    item at each end of the scale, as Agresti and Coull do, so that 30 right answers are not certainty.
+    """
+    means = [
+        row[np.equal(assigned, fold)].mean()
+        for row, assigned in zip(scores, folds, strict=True)
+        for fold in set(assigned)
+    ]
+    per_repeat = len(means) / len(scores)
+    corrected = (1 / len(means) + 1 / (per_repeat - 1)) * float(np.var(means, ddof=1))
+    padded = np.hstack([scores.mean(axis=0), [lowest, 100.0]])
+    over_items = mean_squares(padded[None], [*clusters, -1, -2])
+    if over_items.item > corrected:
+        return Estimate(float(scores.mean()), over_items.item, over_items.clusters - 1)
+    return Estimate(float(scores.mean()), corrected, min(len(means), over_items.clusters) - 1)
