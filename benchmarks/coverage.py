@@ -32,11 +32,7 @@ def simulate(random, contexts, size, split_spread, context_spread, paired):
         tables.append(100.0 * (latent > 0))
         truths.append(100 * ndtr(ability / np.sqrt(1 + split_spread**2 + context_spread**2)))
     clusters = np.arange(contexts).repeat(size)
-    return (
-        (tables[0] - tables[1], clusters, truths[0] - truths[1])
-        if paired
-        else (tables[0], clusters, truths[0])
-    )
+    return (tables[0] - tables[1], clusters, truths[0] - truths[1]) if paired else (tables[0], clusters, truths[0])
 
 
 def t_interval(values):
@@ -74,9 +70,7 @@ def main():
         rows.append({"paired": paired, "design": design, "split": split, "context": context, **found})
         if not options.json:
             figures = "  ".join(f"{name} {value:5.1f}" for name, value in found.items())
-            print(
-                f"{'paired' if paired else 'mean':6}  {design:13}  split {split:<4}  context {context}  {figures}"
-            )
+            print(f"{'paired' if paired else 'mean':6}  {design:13}  split {split:<4}  context {context}  {figures}")
     if options.json:
         print(json.dumps({"trials": options.trials, "rows": rows}))
 

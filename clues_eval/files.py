@@ -106,9 +106,7 @@ def parse_json(text: str, source: object, line: int | None = None) -> Any:
         raise InputError(f"{source}, line {line or error.lineno}: {cause}{hint}") from None
     except (RecursionError, ValueError) as error:
         cause = (
-            f"the JSON is nested too deeply (over {MAX_NESTING})"
-            if isinstance(error, RecursionError)
-            else str(error)
+            f"the JSON is nested too deeply (over {MAX_NESTING})" if isinstance(error, RecursionError) else str(error)
         )
         raise InputError(f"{source}, line {line or 1}: {cause}") from None
     return value

@@ -41,6 +41,4 @@ def _set_f1(predicted: Answer, gold: Answer) -> float:
 
 def _normalize(answer: Iterable[str]) -> Answer:
     # A span that normalises to "" stays in the set: answering "the" is not answering nothing.
-    return frozenset(
-        " ".join(_ARTICLES.sub(" ", span.lower().translate(_NO_PUNCTUATION)).split()) for span in answer
-    )
+    return frozenset(" ".join(_ARTICLES.sub(" ", span.lower().translate(_NO_PUNCTUATION)).split()) for span in answer)

@@ -24,7 +24,6 @@ def load_state(path: Path) -> tuple[TaskInfo, list[Example], Mapping[str, Any]]:
         **stored["task"] | {"templates": [Template(**template) for template in stored["task"]["templates"]]}
     )
     examples = [
-        Example(Query(**{k: v for k, v in row.items() if k != "answer"}), row["answer"])
-        for row in stored["examples"]
+        Example(Query(**{k: v for k, v in row.items() if k != "answer"}), row["answer"]) for row in stored["examples"]
     ]
     return task, examples, stored

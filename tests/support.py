@@ -1,4 +1,5 @@
 import contextlib
+import csv
 import functools
 import io
 import json
@@ -10,6 +11,7 @@ from clues_eval import Example, Query
 from clues_eval.data.suite import open_suite
 
 ROOT = Path(__file__).parents[1]
+EXAMPLES = ROOT / "docs/examples"
 SHARED = ROOT.parent / "shared"
 
 
@@ -27,13 +29,13 @@ def cli(*arguments):
     """The command line, in this process. An exception that escapes it fails the test."""
     from clues_eval.cli import main
 
-    out, err, code = io.StringIO(), io.StringIO(), 0
+    out, err, code = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO(), 0
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         try:
             main([str(argument) for argument in arguments])
         except SystemExit as stop:
             code = stop.code
-    return Outcome(code, out.getvalue(), err.getvalue())
+    return Outcome(code, out.buffer.getvalue().decode(), err.getvalue())
 
 
 def example(context, question, *answer, candidates=()):
@@ -76,3 +78,14 @@ class Oracle:
 @functools.cache
 def _answer_key(suite, data, task):
     return {item.query: item.gold[0] for item in open_suite(suite, data).task(task).test}
+
+
+def table_text(rows, separator=",", **options):
+    buffer = io.StringIO()
+    csv.writer(buffer, delimiter=separator, lineterminator="\n", **options).writerows(rows)
+    return buffer.getvalue()
+
+
+def saved(path, content):
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path

@@ -25,9 +25,7 @@ def check(tmp_path, fit="return self", answers="[self.answers[0] for q in querie
 
 
 def test_a_sound_adapter_passes_even_with_a_cache_of_its_own(tmp_path):
-    checked = check(
-        tmp_path, answers="[self.answers[MEMORY.setdefault(q, len(q.context) % 7)] for q in queries]"
-    )
+    checked = check(tmp_path, answers="[self.answers[MEMORY.setdefault(q, len(q.context) % 7)] for q in queries]")
     assert (checked.code, "keeps the protocol" in checked.out) == (0, True)
 
 
@@ -36,9 +34,7 @@ def test_the_floors_pass(method):
     assert cli("check", method).code == 0
 
 
-@pytest.mark.parametrize(
-    ("method", "model"), [("classic-ft", "bert"), ("prompt-ft", "roberta"), ("icl", "llama")]
-)
+@pytest.mark.parametrize(("method", "model"), [("classic-ft", "bert"), ("prompt-ft", "roberta"), ("icl", "llama")])
 def test_the_families_pass(tiny, method, model):
     quick = "max_new_tokens=4" if method == "icl" else "epochs=1"
     assert cli("check", method, "--model", tiny(model), "--set", quick, "--set", "dtype=float32").code == 0

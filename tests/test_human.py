@@ -85,9 +85,7 @@ def test_an_annotator_works_through_a_study_by_keyboard_and_mouse(suite, start, 
     server, links = start("--suite", suite, "--annotators", "first")
     assert links["first"].startswith("http://127.0.0.1:")
     page, replies = new_page(links["first"]), []
-    page.on(
-        "response", lambda response: replies.append(response) if response.url.endswith("/answer") else None
-    )
+    page.on("response", lambda response: replies.append(response) if response.url.endswith("/answer") else None)
     expect(page.locator("#description")).to_have_text("Choose the label that fits.")
     press(page, "Enter", "1")
     expect(page.locator("#feedback")).to_have_text("Not right. Expected: “good”")
@@ -155,10 +153,7 @@ def answer_all(link, choose, seconds):
 
 def test_people_work_at_once_and_their_baseline_appears_in_reports(suite, start, tmp_path):
     assert (
-        cli(
-            "run", "majority", "--suite", suite, "--tasks", "mood", "--shots", 0, "--out", tmp_path / "run"
-        ).code
-        == 0
+        cli("run", "majority", "--suite", suite, "--tasks", "mood", "--shots", 0, "--out", tmp_path / "run").code == 0
     )
     _, links = start("--suite", suite, "--tasks", "mood", "--shots", 0, "--annotators", "right,sunny,idle")
     command = ["human", "score", "--db", tmp_path / "study.sqlite", "--format", "json"]
@@ -174,9 +169,7 @@ def test_people_work_at_once_and_their_baseline_appears_in_reports(suite, start,
     assert found == pytest.approx([75, 50 / 2**0.5, 50, 2, 3])
     assert cli("report", tmp_path / "run", "--format", "json").json()["summary"][0]["human"] == 75
 
-    write_rows(
-        suite / "mood/mood_train_2_1.jsonl", [{"id": 1, "context": "New", "question": "?", "answer": ["bad"]}]
-    )
+    write_rows(suite / "mood/mood_train_2_1.jsonl", [{"id": 1, "context": "New", "question": "?", "answer": ["bad"]}])
     assert "other data" in cli(*command).err
 
 
@@ -188,13 +181,7 @@ def test_a_link_opens_only_its_own_work_and_only_in_order(suite, start):
     assert (call(stranger, "step"), call(stranger, "answer", answer), call(stranger, "")) == (404, 404, 404)
     assert call(mine, "answer", answer | {"position": 3}) == 409
     assert call(mine, "step?position=3")["position"] == 0
-    for bad in (
-        {"answer": ["fine"]},
-        {"answer": "good"},
-        {"answer": []},
-        {"answer": ["good", "bad"]},
-        {"seconds": -1},
-    ):
+    for bad in ({"answer": ["fine"]}, {"answer": "good"}, {"answer": []}, {"answer": ["good", "bad"]}, {"seconds": -1}):
         assert call(mine, "answer", answer | bad) == 400
     assert call(mine, "answer", answer)["position"] == 1
     assert call(mine, "answer", answer) == 409

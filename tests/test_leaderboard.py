@@ -22,14 +22,7 @@ AWKWARD = ["<script>alert(1)</script>", "=1+1", "a|b", "50%_x", r"[x] \input{y} 
 def submit(run, board, name, *more, **changed):
     flags = DECLARED | {f"--{key.replace('_', '-')}": value for key, value in changed.items()}
     return cli(
-        "submit",
-        run,
-        "--name",
-        name,
-        "--leaderboard",
-        board,
-        *(x for f in flags.items() if f[1] for x in f),
-        *more,
+        "submit", run, "--name", name, "--leaderboard", board, *(x for f in flags.items() if f[1] for x in f), *more
     )
 
 
@@ -62,25 +55,13 @@ def test_the_committed_entries_verify_and_the_tables_are_current(official):
 def test_published_figures_humans_and_floors_need_no_data():
     entries = listed(ROOT / "leaderboard")
     for row in csv.DictReader((ROOT / "leaderboard/published.csv").open()):
-        score = entries[row["system"]]["scores"][
-            row["task"], "all" if row["shots"] == "all" else int(row["shots"])
-        ]
-        assert (score["mean"], score["std"]) == (
-            float(row["mean"]),
-            float(row["std"]) if row["std"] else None,
-        )
-        assert (entries[row["system"]]["source"], score["low"], score["tied_with_best"]) == (
-            "published",
-            None,
-            None,
-        )
+        score = entries[row["system"]]["scores"][row["task"], "all" if row["shots"] == "all" else int(row["shots"])]
+        assert (score["mean"], score["std"]) == (float(row["mean"]), float(row["std"]) if row["std"] else None)
+        assert (entries[row["system"]]["source"], score["low"], score["tied_with_best"]) == ("published", None, None)
     t5 = entries["T5-Large FT"]["scores"]["average", 30]
     assert (round(t5["mean"], 1), round(t5["std"], 1), t5["beats_floor"]) == (43.1, 6.7, False)
     assert not entries["BERT-Base FT"]["scores"]["conll03", 30]["beats_floor"]
-    assert [round(entries[name]["scores"]["average", 30]["mean"], 1) for name in ("Humans", "Floor")] == [
-        81.4,
-        43.9,
-    ]
+    assert [round(entries[name]["scores"]["average", 30]["mean"], 1) for name in ("Humans", "Floor")] == [81.4, 43.9]
     shown = cli("leaderboard", "--leaderboard", ROOT / "leaderboard", "--format", "markdown").out
     assert shown.count("| Humans |") == shown.count("| Floor |") >= 7
 
@@ -91,9 +72,7 @@ def test_an_entry_shows_its_runs_scores_ties_and_only_its_own_tasks(runs, tmp_pa
     entries = listed(tmp_path)
     for row in cli("report", runs / "good", "--format", "json").json()["summary"]:
         score = entries["good"]["scores"]["sst2", row["shots"]]
-        assert all(
-            score[key] == pytest.approx(row[key]) for key in ("mean", "std", "low", "high", "gap_to_human")
-        )
+        assert all(score[key] == pytest.approx(row[key]) for key in ("mean", "std", "low", "high", "gap_to_human"))
     assert {task for task, _ in entries["good"]["scores"]} == {"sst2"}
     marks = [entries[name]["scores"]["sst2", 30] for name in ("good", "alike", "poor")]
     assert [(mark["tied_with_best"], mark["beats_floor"]) for mark in marks] == [
@@ -140,10 +119,7 @@ def test_submit_overwrites_nothing_unasked(runs, tmp_path):
         2,
     ]
     assert submit(runs / "poor", board, "a b", "--force").code == 0
-    assert [listed(board)[name]["scores"]["sst2", 30]["beats_floor"] for name in ("a b", "a-b")] == [
-        False,
-        True,
-    ]
+    assert [listed(board)[name]["scores"]["sst2", 30]["beats_floor"] for name in ("a b", "a-b")] == [False, True]
 
 
 @pytest.mark.parametrize(
@@ -225,9 +201,7 @@ def test_names_stay_text_in_the_terminal_json_and_csv(awkward):
 def test_names_stay_text_in_markdown(awkward):
     tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(written(awkward, "markdown"))
     inline = [token.children for token in tokens if token.type == "inline"]
-    assert {parts[0].content for parts in inline if len(parts) == 1 and parts[0].type == "text"} >= set(
-        AWKWARD
-    )
+    assert {parts[0].content for parts in inline if len(parts) == 1 and parts[0].type == "text"} >= set(AWKWARD)
 
 
 def test_the_latex_compiles_as_it_is(awkward, runs, tmp_path):
@@ -239,23 +213,17 @@ def test_the_latex_compiles_as_it_is(awkward, runs, tmp_path):
     cli("variance", run, runs / "poor", "--out", tmp_path / "variance.tex")
     for name in ("board.tex", "report.tex", "variance.tex"):
         done = subprocess.run(
-            ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", name],
-            cwd=tmp_path,
-            capture_output=True,
+            ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", name], cwd=tmp_path, capture_output=True
         )
         assert done.returncode == 0, done.stdout[-1500:]
-    assert all(
-        part in (tmp_path / "board.tex").read_text() for part in (r"\toprule", r"50\%\_x", r"a\textbar{}b")
-    )
+    assert all(part in (tmp_path / "board.tex").read_text() for part in (r"\toprule", r"50\%\_x", r"a\textbar{}b"))
 
 
 def test_the_page_sorts_filters_and_keeps_names_as_text(awkward, tmp_path, new_page):
     cli("leaderboard", "--leaderboard", awkward, "--out", tmp_path / "board.html", "--plots", tmp_path)
     signatures = {"png": b"\x89PNG", "svg": b"<?xml", "pdf": b"%PDF"}
     for plot in ("curves", "splits", "cost"):
-        assert all(
-            (tmp_path / f"{plot}.{form}").read_bytes().startswith(start) for form, start in signatures.items()
-        )
+        assert all((tmp_path / f"{plot}.{form}").read_bytes().startswith(start) for form, start in signatures.items())
     page = new_page((tmp_path / "board.html").as_uri(), offline=True, viewport={"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     assert page.locator("[src], link:not([href^='data:'])").count() == 0

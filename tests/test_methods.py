@@ -23,11 +23,7 @@ TOPICS = TaskInfo(
 )
 TAGGED = [
     example(text, "Topics?", *labels, candidates=TOPICS.labels)
-    for text, labels in [
-        ("The club was sold.", ["sport", "money"]),
-        ("Late scores", ["sport news"]),
-        ("Hello.", []),
-    ]
+    for text, labels in [("The club was sold.", ["sport", "money"]), ("Late scores", ["sport news"]), ("Hello.", [])]
 ]
 
 
@@ -51,18 +47,14 @@ def test_fine_tuning_fits_its_examples(tiny, starter, method, name, kind):
 
 def test_the_authors_recipe_takes_six_steps_on_thirty_examples(tiny, starter):
     task = starter["sentiment"]
-    predictor = load_method("classic-ft", model=tiny("bert"), recipe="clues").fit(
-        task.info, examples(task, 30), 0
-    )
+    predictor = load_method("classic-ft", model=tiny("bert"), recipe="clues").fit(task.info, examples(task, 30), 0)
     assert predictor.facts()["steps"] == 6
 
 
 def test_demonstrations_show_one_example_of_each_label_and_never_the_query(tiny, starter):
     task = starter["sentiment"]
     train = examples(task)
-    predictor = load_method("prompt-ft", model=tiny("roberta"), demonstrations=True, epochs=1).fit(
-        task.info, train, 0
-    )
+    predictor = load_method("prompt-ft", model=tiny("roberta"), demonstrations=True, epochs=1).fit(task.info, train, 0)
     for query in (e.query for e in train):
         text = predictor.tokenizer.pretrained.decode([token.id for token in predictor._windows(query, 1)[0]])
         counts = [text.count(part) for part in ("<mask>", "It was terrible.", "It was great.", query.context)]
@@ -73,11 +65,7 @@ def test_demonstrations_show_one_example_of_each_label_and_never_the_query(tiny,
 def test_a_cell_is_the_same_alone_or_after_others_and_its_seed_matters(tiny, tmp_path, method):
     def predictions(out, **grid):
         run = evaluate(
-            load_method(method, model=tiny("bert"), epochs=1),
-            "starter",
-            out=tmp_path / out,
-            shots=[10],
-            **grid,
+            load_method(method, model=tiny("bert"), epochs=1), "starter", out=tmp_path / out, shots=[10], **grid
         )
         rows = [row for row in run.rows if (row["task"], row["split"]) == ("sentiment", 2)]
         return [(tmp_path / row["predictions"]).read_text() for row in rows]
@@ -98,27 +86,14 @@ def test_a_lower_precision_trains_and_is_recorded(tiny, starter):
 
 def test_a_pretrained_masked_model_needs_no_examples_for_a_cloze(starter):
     task, method = starter["sentiment"], load_method("prompt-ft", model=BERT)
-    plain = [
-        Query(text, "", candidates=task.info.labels)
-        for text in ("I loved every minute!", "I hated it. Awful.")
-    ]
-    assert [found.answer for found in method.fit(task.info, [], 0).predict(plain)] == [
-        ["positive"],
-        ["negative"],
-    ]
+    plain = [Query(text, "", candidates=task.info.labels) for text in ("I loved every minute!", "I hated it. Awful.")]
+    assert [found.answer for found in method.fit(task.info, [], 0).predict(plain)] == [["positive"], ["negative"]]
     assert method.fit(GAP, [], 0).predict([GAPS[1].query])[0].answer[0] in ("Oslo", "Kuala Lumpur")
 
 
 def test_a_pretrained_decoder_learns_to_copy_from_its_demonstrations():
     task = TaskInfo("names", "ner", "Name the people.", allows_empty=True, max_answers=None)
-    pairs = [
-        ("Ann", "Bob"),
-        ("Carl", "Dina"),
-        ("Emil", "Fay"),
-        ("Gus", "Hana"),
-        ("Ivan", "Jill"),
-        ("Karl", "Lucy"),
-    ]
+    pairs = [("Ann", "Bob"), ("Carl", "Dina"), ("Emil", "Fay"), ("Gus", "Hana"), ("Ivan", "Jill"), ("Karl", "Lucy")]
     *train, test = (example(f"Today {a} met {b} at home.", "Who met someone?", a) for a, b in pairs)
     [found] = load_method("icl", model=GPT2).fit(task, train, 0).predict([test.query])
     assert (s1(found.answer, test.answer), found.status) == (1, "ok")
@@ -126,11 +101,7 @@ def test_a_pretrained_decoder_learns_to_copy_from_its_demonstrations():
 
 def test_a_pretrained_encoder_decoder_answers_from_the_description_alone():
     query = Query("The bridge was built in 1932 by Ann Lee.", "When was the bridge built?")
-    [found] = (
-        load_method("icl", model="google/flan-t5-small")
-        .fit(TaskInfo("reading", "mrc"), [], 0)
-        .predict([query])
-    )
+    [found] = load_method("icl", model="google/flan-t5-small").fit(TaskInfo("reading", "mrc"), [], 0).predict([query])
     assert found.answer == ["1932"]
 
 
@@ -161,11 +132,7 @@ def test_random_differs_by_split_and_seed(starter):
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [
-        ({"epoch": 3}, "Did you mean 'epochs'"),
-        ({"epochs": "many"}, "epochs='many'"),
-        ({"recipe": "best"}, "'clues'"),
-    ],
+    [({"epoch": 3}, "Did you mean 'epochs'"), ({"epochs": "many"}, "epochs='many'"), ({"recipe": "best"}, "'clues'")],
 )
 def test_a_bad_setting_is_named(settings, message):
     with pytest.raises(CluesError, match=message):

@@ -31,9 +31,7 @@ def test_empty_scores_the_floor(official, tmp_path):
 @pytest.mark.parametrize("task", FLOORS)
 def test_an_exported_test_set_scores_100(official, tmp_path, task):
     (tmp_path / "gold.jsonl").write_text(cli("export", "--task", task, "--data", official).out)
-    found = cli(
-        "score", tmp_path / "gold.jsonl", "--task", task, "--data", official, "--format", "json"
-    ).json()
+    found = cli("score", tmp_path / "gold.jsonl", "--task", task, "--data", official, "--format", "json").json()
     assert found["s1"] == 100
     assert found["s1_strict"] == pytest.approx(88.8 if task == "squad2" else 100, abs=0.05)
 
@@ -62,12 +60,7 @@ def test_a_method_is_given_nothing_that_could_leak(official, tmp_path):
     evaluate(Spy(), data=official, tasks=["squad2"], shots=[10], splits=[2], out=tmp_path)
     (info, train), asked = given
     task = open_suite("clues", official).task("squad2")
-    assert [field.name for field in dataclasses.fields(Query)] == [
-        "context",
-        "question",
-        "segments",
-        "candidates",
-    ]
+    assert [field.name for field in dataclasses.fields(Query)] == ["context", "question", "segments", "candidates"]
     assert asked == [Query(item.query.context, item.query.question) for item in task.test]
     assert train == [item.example for item in task.train(10, 2)]
     assert not any(item.id in repr(given) for item in task.test)
@@ -87,9 +80,7 @@ def test_the_data_is_found_as_a_folder_its_parent_or_the_zip(official, monkeypat
 
 @pytest.fixture
 def copied(official, tmp_path):
-    shutil.copytree(
-        official / "CLUES-JSON" / "SST-2", tmp_path / "data" / "SST-2", copy_function=shutil.copyfile
-    )
+    shutil.copytree(official / "CLUES-JSON" / "SST-2", tmp_path / "data" / "SST-2", copy_function=shutil.copyfile)
     (tmp_path / "data" / "SST-2").chmod(0o755)
     return tmp_path / "data"
 

@@ -74,9 +74,7 @@ def test_a_label_that_merges_with_the_prompts_last_token_is_split_where_the_toke
 @pytest.mark.parametrize("name", ["bert", "roberta", "deberta"])
 def test_every_token_of_a_label_word_counts_in_a_cloze(tiny, name):
     task = replace(SORTING, templates=(Template("default", cloze="{context} It is {mask}."),))
-    [found] = (
-        load_method("prompt-ft", model=tiny(name), device="cpu").fit(task, [], 0).predict([ask("No card.")])
-    )
+    [found] = load_method("prompt-ft", model=tiny(name), device="cpu").fit(task, [], 0).predict([ask("No card.")])
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(tiny(name))
     model = transformers.AutoModelForMaskedLM.from_pretrained(tiny(name))
@@ -155,9 +153,7 @@ def test_a_long_context_in_a_prompt_keeps_its_question(tiny):
 
 
 @pytest.mark.parametrize("task", [READING, NAMES])
-@pytest.mark.parametrize(
-    ("method", "name"), [("classic-ft", "bert"), ("prompt-ft", "roberta"), ("classic-ft", "t5")]
-)
+@pytest.mark.parametrize(("method", "name"), [("classic-ft", "bert"), ("prompt-ft", "roberta"), ("classic-ft", "t5")])
 def test_an_answer_near_the_end_of_a_long_context_is_found(tiny, task, method, name):
     filler = "the rain fell on the hills and on the sea . "
     train = [example(filler * count + "Then Maria came .", "Who?", "Maria") for count in (0, 3, 5)]
@@ -175,9 +171,7 @@ def test_the_windows_of_a_prompt_reach_the_end_of_a_long_context(tiny):
 
 @given(st.integers(1, 300), st.integers(0, 8), st.integers(0, 8), st.integers(20, 64))
 def test_windows_fit_keep_their_frame_and_cover_the_context(length, before, after, room):
-    tokens = (
-        [Token(-1)] * before + [Token(n, "context") for n in range(length)] + [Token(-2, "question")] * after
-    )
+    tokens = [Token(-1)] * before + [Token(n, "context") for n in range(length)] + [Token(-2, "question")] * after
     windows = slide(tokens, room, "context")
     for ids in ([token.id for token in window] for window in windows):
         assert len(ids) <= room
@@ -206,9 +200,7 @@ def test_special_tokens_and_braces_in_a_context_stay_text_in_a_prompt(tiny, name
         answerer, tokenizer = predictor.answerer, predictor.answerer.tokenizer.pretrained
         assert prompt_text(predictor, ask(context)).count(context) == 2
         special = set(tokenizer.added_tokens_decoder) - ({tokenizer.unk_token_id} if name == "t5" else set())
-        return [
-            number for number in answerer.shared + answerer.stems(ask(context))[0].ids if number in special
-        ]
+        return [number for number in answerer.shared + answerer.stems(ask(context))[0].ids if number in special]
 
     assert specials(MARKUP) == specials("Nothing odd here.")
 
@@ -216,9 +208,7 @@ def test_special_tokens_and_braces_in_a_context_stay_text_in_a_prompt(tiny, name
 def test_demonstrations_that_do_not_fit_are_dropped_whole(tiny, starter):
     task = starter["entities"]
     train = examples(task, 30)
-    predictor = load_method("icl", model=tiny("gpt2"), reserve=100, max_new_tokens=24).fit(
-        task.info, train, 0
-    )
+    predictor = load_method("icl", model=tiny("gpt2"), reserve=100, max_new_tokens=24).fit(task.info, train, 0)
     text = prompt_text(predictor, Query("", ""))
     counts = [text.count(context) for context in {e.query.context for e in train}]
     assert set(counts) == {0, 3}
@@ -260,9 +250,7 @@ AWKWARD = ["Zoë  Ångström", "U.S.", "北京", "🦊 Fox", "McDONALD's"]
 def test_spans_are_cut_from_the_original_text(tiny, task, method, name):
     train = [example(f"  我在 🙂 met ({span}) in İzmir.", "Who?", span) for span in AWKWARD]
     predictor = load_method(method, model=tiny(name), **QUICK).fit(task, train, 0)
-    assert [list(found.answer) for found in predictor.predict([e.query for e in train])] == [
-        [s] for s in AWKWARD
-    ]
+    assert [list(found.answer) for found in predictor.predict([e.query for e in train])] == [[s] for s in AWKWARD]
 
 
 @pytest.mark.parametrize("name", ["gpt2", "chat", "t5"])
@@ -273,10 +261,7 @@ def test_the_constraint_can_write_any_span_and_returns_the_original_text(tiny, n
     answerer = load_method("icl", model=tiny(name)).fit(NAMES, [], 0).answerer
     query = Query(f"Ann met ({span}) in Rome.", "Who?")
     writer = Writer(answerer._grammar, query, (0, len(query.context)))
-    for token in [
-        *answerer.tokenizer.ids(f"{answerer.layout.space}{span} | Ann"),
-        answerer._grammar.stops[0],
-    ]:
+    for token in [*answerer.tokenizer.ids(f"{answerer.layout.space}{span} | Ann"), answerer._grammar.stops[0]]:
         assert not writer.done
         writer.advance(torch.full((51000,), -9.0).index_fill(0, torch.tensor(token), 0))
     assert (writer.done, writer.spans) == (True, [span, "Ann"])
@@ -288,18 +273,14 @@ def test_generation_admits_only_spans_and_running_out_of_tokens_is_a_failure(tin
     found = load_method("icl", model=tiny("llama")).fit(task.info, [], 0).predict(asked)
     assert any(prediction.answer for prediction in found)
     assert all(
-        span in query.context
-        for query, prediction in zip(asked, found, strict=True)
-        for span in prediction.answer
+        span in query.context for query, prediction in zip(asked, found, strict=True) for span in prediction.answer
     )
     cut = load_method("icl", model=tiny("llama"), max_new_tokens=1).fit(task.info, [], 0).predict(asked)
     assert {prediction.status for prediction in cut} == {"truncated"}
 
 
 @pytest.mark.parametrize("task", [READING, NAMES])
-@pytest.mark.parametrize(
-    ("method", "name"), [("classic-ft", "bert"), ("prompt-ft", "bert"), ("classic-ft", "t5")]
-)
+@pytest.mark.parametrize(("method", "name"), [("classic-ft", "bert"), ("prompt-ft", "bert"), ("classic-ft", "t5")])
 def test_an_answer_that_is_not_in_its_context_is_never_taught(tiny, task, method, name):
     lost = example("We saw Moody 's report.", "Who?", "MOODY S")
     train = [lost, example("Ann left.", "Who?", "Ann"), example("It rained.", "Who?")]
@@ -311,10 +292,7 @@ def test_an_answer_that_is_not_in_its_context_is_never_taught(tiny, task, method
 def test_the_cloze_is_taken_out_of_a_frame_that_repeats_its_placeholder():
     framed = 'According to claims in the suit, "He told @placeholder "no".". What is @placeholder?'
     assert cloze_sentence(framed, "@placeholder") == 'He told @placeholder "no".'
-    assert (
-        cloze_sentence('He said "ask @placeholder" twice.', "@placeholder")
-        == 'He said "ask @placeholder" twice.'
-    )
+    assert cloze_sentence('He said "ask @placeholder" twice.', "@placeholder") == 'He said "ask @placeholder" twice.'
 
 
 def test_a_cpu_gets_float32_and_an_absent_device_is_an_error(tiny):

@@ -79,9 +79,7 @@ def test_a_run_is_scored_again_without_its_method_or_suite(adapter, tmp_path, mo
     report = cli("report", "run", "--format", "json").json()
     assert (len(report["cells"]), len(report["summary"])) == (8, 4)
     for cell in report["cells"]:
-        again = cli(
-            "score", cell["predictions"], "--suite", "starter", "--task", cell["task"], "--format", "json"
-        )
+        again = cli("score", cell["predictions"], "--suite", "starter", "--task", cell["task"], "--format", "json")
         assert again.json()["s1"] == cell["s1"]
 
 
@@ -146,9 +144,7 @@ def test_another_model_revision_or_dtype_never_gets_the_old_cells(tiny, tmp_path
 def test_a_class_without_a_source_file_is_known_by_its_code(tmp_path):
     def run(answer):
         cell = {"__name__": "notebook"}
-        exec(
-            f"class M:\n def fit(s, *_): return s\n def predict(s, q): return [['{answer}'] for _ in q]", cell
-        )
+        exec(f"class M:\n def fit(s, *_): return s\n def predict(s, q): return [['{answer}'] for _ in q]", cell)
         return evaluate(cell["M"](), "starter", tasks=["sentiment"], shots=[10], out=tmp_path)
 
     assert run("positive").complete and run("positive").complete
@@ -157,18 +153,8 @@ def test_a_class_without_a_source_file_is_known_by_its_code(tmp_path):
 
 
 def test_no_key_is_stored_and_a_new_key_resumes(adapter, tmp_path):
-    command = [
-        "run",
-        adapter,
-        *GRID,
-        "--out",
-        tmp_path / "run",
-        "--set",
-        "base_url=http://me:hunter2@127.0.0.1/v1",
-    ]
-    assert (
-        cli(*command, "--set", "api_key=hunter2").code == cli(*command, "--set", "api_key=hunter3").code == 0
-    )
+    command = ["run", adapter, *GRID, "--out", tmp_path / "run", "--set", "base_url=http://me:hunter2@127.0.0.1/v1"]
+    assert cli(*command, "--set", "api_key=hunter2").code == cli(*command, "--set", "api_key=hunter3").code == 0
     assert not any(b"hunter" in path.read_bytes() for path in (tmp_path / "run").rglob("*.json*"))
 
 
@@ -295,12 +281,7 @@ def test_training_answers_that_are_not_in_their_context_are_reported(official, t
         ("run.json", '"plan"', '"plans"', "damaged"),
         ("run.json", '"floor"', '"ceiling"', "damaged"),
         ("sentiment/test.jsonl", '["negative"]', '["positive"]', "changed since it was written"),
-        (
-            "sentiment/shots10-split1-seed0-default.jsonl",
-            "[]",
-            '["positive"]',
-            "changed since it was written",
-        ),
+        ("sentiment/shots10-split1-seed0-default.jsonl", "[]", '["positive"]', "changed since it was written"),
     ],
 )
 def test_a_damaged_or_newer_run_is_refused(tmp_path, name, old, new, message):
@@ -346,9 +327,7 @@ def test_a_plug_in_is_listed_and_runs_by_name(adapter, tmp_path, monkeypatch):
 
 
 def test_reading_commands_import_no_model_library(tmp_path):
-    [row] = evaluate(
-        load_method("empty"), "starter", tasks=["reading"], shots=[10], splits=[1], out=tmp_path
-    ).rows
+    [row] = evaluate(load_method("empty"), "starter", tasks=["reading"], shots=[10], splits=[1], out=tmp_path).rows
     commands = [["--help"], ["list"], ["report", str(tmp_path)], ["leaderboard"]]
     commands.append(["score", row["predictions"], "--suite", "starter", "--task", "reading"])
     script = (

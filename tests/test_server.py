@@ -51,11 +51,7 @@ def test_no_reply_becomes_the_empty_set_unless_it_says_so(reply):
 
 def completion(content="[]", finish="stop", tokens=None, **message):
     choice = {"finish_reason": finish, "message": {"role": "assistant", "content": content, **message}}
-    return 200, {
-        "model": "served",
-        "choices": [choice],
-        "usage": {"prompt_tokens": tokens, "completion_tokens": 1},
-    }
+    return 200, {"model": "served", "choices": [choice], "usage": {"prompt_tokens": tokens, "completion_tokens": 1}}
 
 
 def refusal(status, **error):
@@ -87,18 +83,12 @@ def run(serve, tmp_path, monkeypatch):
         grid = ["--suite", "starter", "--tasks", "entities", "--shots", 10, "--splits", 1]
         return cli("run", "icl", *where, *grid, "--set", "concurrency=1", "--out", tmp_path / "run", *more)
 
-    run_cell.requests, run_cell.address, run_cell.loaded = (
-        requests,
-        address,
-        lambda: load_run(tmp_path / "run"),
-    )
+    run_cell.requests, run_cell.address, run_cell.loaded = (requests, address, lambda: load_run(tmp_path / "run"))
     return run_cell
 
 
 def test_requests_share_their_prefix_and_the_answers_are_scored(run, starter):
-    key = {
-        (item.query.context, item.query.question): sorted(item.gold[0]) for item in starter["entities"].test
-    }
+    key = {(item.query.context, item.query.question): sorted(item.gold[0]) for item in starter["entities"].test}
 
     def respond(number, body):
         asked = body["messages"][-1]["content"]

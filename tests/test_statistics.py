@@ -20,9 +20,7 @@ tables = arrays(
 )
 
 
-@pytest.mark.parametrize(
-    "scenario", [(210, 1, 0.05, 2.0, False), (200, 3, 0.4, 1.0, False), (210, 1, 0.15, 1.0, True)]
-)
+@pytest.mark.parametrize("scenario", [(210, 1, 0.05, 2.0, False), (200, 3, 0.4, 1.0, False), (210, 1, 0.15, 1.0, True)])
 def test_the_interval_covers_where_naive_ones_do_not(scenario):
     found = coverage(1000, 0, *scenario)
     assert 93 <= found["ours"] <= 97
@@ -69,9 +67,7 @@ def test_holms_correction():
 
 @given(st.lists(st.floats(0, 1), max_size=8))
 def test_holm_lies_between_no_correction_and_bonferroni(values):
-    assert all(
-        p <= adjusted <= min(1, len(values) * p) for p, adjusted in zip(values, holm(values), strict=True)
-    )
+    assert all(p <= adjusted <= min(1, len(values) * p) for p, adjusted in zip(values, holm(values), strict=True))
 
 
 @pytest.fixture(scope="module")
@@ -90,9 +86,7 @@ def test_the_summary_has_the_official_deviation_and_averages_seeds_first(runs):
     report = cli("report", runs / "poor", "--format", "json").json()
     cells = clues_eval.load_run(runs / "poor").to_frame()
     for row in report["summary"]:
-        by_split = (
-            cells[(cells.task == row["task"]) & (cells.shots == row["shots"])].groupby("split").s1.mean()
-        )
+        by_split = cells[(cells.task == row["task"]) & (cells.shots == row["shots"])].groupby("split").s1.mean()
         assert (row["mean"], row["std"]) == pytest.approx((by_split.mean(), by_split.std(ddof=1)))
         assert row["low"] < row["mean"] < row["high"]
     parts = [row for row in report["summary"] if row["shots"] == 10]
@@ -174,31 +168,19 @@ def test_a_gap_of_the_detectable_size_is_found_four_times_in_five():
     random = np.random.default_rng(0)
     tables = [random.normal(50, 20, (5, 200)) + random.normal(0, 20, 200) for _ in range(801)]
     gap = np.mean([_detectable(estimate(table, range(200))) for table in tables[:50]])
-    found = [
-        estimate(a + gap - b, range(200)).p < 0.05 for a, b in zip(tables[::2], tables[1::2], strict=False)
-    ]
+    found = [estimate(a + gap - b, range(200)).p < 0.05 for a, b in zip(tables[::2], tables[1::2], strict=False)]
     assert 0.73 < np.mean(found) < 0.87
 
 
 def test_variance_is_shown_against_model_size_templates_and_demonstration_order(tiny, tmp_path):
     grid = ["--suite", "starter", "--tasks", "sentiment", "--shots", 10, "--splits", "1,2", "--seeds", "0,1"]
     for name in ("gpt2", "llama"):
-        assert (
-            cli(
-                "run", "icl", "--model", tiny(name), *grid, "--templates", "all", "--out", tmp_path / name
-            ).code
-            == 0
-        )
+        assert cli("run", "icl", "--model", tiny(name), *grid, "--templates", "all", "--out", tmp_path / name).code == 0
     shown = cli("variance", tmp_path / "llama", tmp_path / "gpt2", "--plots", tmp_path / "plots").out
-    assert all(
-        words in shown
-        for words in ("by model size and shots", "Prompt sensitivity", "effect of order", "1.7M")
-    )
+    assert all(words in shown for words in ("by model size and shots", "Prompt sensitivity", "effect of order", "1.7M"))
     assert (tmp_path / "plots/spread.png").exists()
     found = clues_eval.variance(tmp_path / "gpt2")
     assert list(found.templates.template) == ["default", "verdict"]
     assert list(found.templates["mean"]) == pytest.approx(list(found.components["mean"]))
-    default, verdict = (
-        next((tmp_path / "gpt2").glob(f"*/*1-seed0-{name}.jsonl")) for name in ("default", "verdict")
-    )
+    default, verdict = (next((tmp_path / "gpt2").glob(f"*/*1-seed0-{name}.jsonl")) for name in ("default", "verdict"))
     assert default.read_text() != verdict.read_text()

@@ -30,10 +30,7 @@ def test_the_starter_suite_has_each_kind_in_five_nested_splits(starter):
 
 def official_layout(folder, prefix, rows):
     for name in ("test", "train_10_1"):
-        write_rows(
-            folder / prefix.upper() / f"{prefix}_{name}.jsonl",
-            [{"id": n, **row} for n, row in enumerate(rows)],
-        )
+        write_rows(folder / prefix.upper() / f"{prefix}_{name}.jsonl", [{"id": n, **row} for n, row in enumerate(rows)])
     return open_suite(folder)
 
 
@@ -57,21 +54,11 @@ def official_layout(folder, prefix, rows):
             {"kind": "ner", "max_answers": None, "allows_empty": True},
         ),
         (
-            [
-                {"context": f"{who} left.", "question": f"Was it {who}?", "answer": [{"text": who}]}
-                for who in "AB"
-            ],
+            [{"context": f"{who} left.", "question": f"Was it {who}?", "answer": [{"text": who}]} for who in "AB"],
             {"kind": "mrc", "allows_empty": False, "placeholder": None},
         ),
         (
-            [
-                {
-                    "context": "Ann",
-                    "entities": [{"start": 0, "end": 2}],
-                    "question": "@placeholder",
-                    "answer": ["Ann"],
-                }
-            ],
+            [{"context": "Ann", "entities": [{"start": 0, "end": 2}], "question": "@placeholder", "answer": ["Ann"]}],
             {"kind": "mrc", "placeholder": "@placeholder"},
         ),
     ],
@@ -90,12 +77,7 @@ def test_other_labels_under_an_official_name_do_not_get_its_task_file(tmp_path):
 spans = st.frozensets(st.text(min_size=1), max_size=3)
 
 
-@given(
-    st.text(),
-    st.lists(st.text(), min_size=1, max_size=2),
-    st.text(),
-    st.lists(spans, min_size=1, unique=True),
-)
+@given(st.text(), st.lists(st.text(), min_size=1, max_size=2), st.text(), st.lists(spans, min_size=1, unique=True))
 def test_any_item_survives_export_and_reading(name, segments, question, gold):
     item = Item(name, Query("\n".join(segments), question, tuple(segments)), tuple(gold))
     assert parse_items(as_json_lines([item.to_row()]), "file") == (item,)
@@ -140,19 +122,13 @@ def test_labels_in_a_task_file_keep_their_spelling(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (
-            "kind: ner\ndescripton: x",
-            "line 2: descripton: unknown key 'descripton'. Did you mean 'description'",
-        ),
+        ("kind: ner\ndescripton: x", "line 2: descripton: unknown key 'descripton'. Did you mean 'description'"),
         ("kind: nre", "line 1: kind: "),
         ("kind: ner\nkind: mrc", "line 2: not valid YAML: 'kind' occurs twice"),
         ("kind: pair\nlabels: [a]", "line 2: labels: a pair task needs two or more"),
         ("kind: pair\nlabels: [a, b]\nlabel_words:\n  c: x", "line 4: label_words.c: unknown label"),
         ("kind: ner\ntemplates:\n  default:\n    cloze: '{context}'", "line 4: .* exactly one {mask}"),
-        (
-            "kind: ner\ntemplates:\n  default:\n    prompt: '{context.__class__}'",
-            "line 4: .* not a plain field",
-        ),
+        ("kind: ner\ntemplates:\n  default:\n    prompt: '{context.__class__}'", "line 4: .* not a plain field"),
         ("kind: ner\nsource: &a [x]\ncredit: *a", "line 3: .* aliases are not supported"),
         ("kind: ner\nformat: 2", "format 2 is newer"),
         ("kind: [ner", "line 1: not valid YAML"),
@@ -172,10 +148,7 @@ def test_a_task_file_runs_no_code(tmp_path):
 
 @pytest.fixture
 def gold():
-    return [
-        json.loads(line)
-        for line in cli("export", "--suite", "starter", "--task", "entities").out.splitlines()
-    ]
+    return [json.loads(line) for line in cli("export", "--suite", "starter", "--task", "entities").out.splitlines()]
 
 
 def score(path):

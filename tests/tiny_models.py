@@ -22,12 +22,7 @@ BERT, ROBERTA, GPT2, T5 = (
 _MODELS = {
     "bert": (BERT, tf.AutoModelForMaskedLM, "bert", _ENCODER | _STEADY),
     "headless": (BERT, tf.AutoModel, "bert", _ENCODER),
-    "roberta": (
-        ROBERTA,
-        tf.AutoModelForMaskedLM,
-        "roberta",
-        _ENCODER | _STEADY | {"max_position_embeddings": 514},
-    ),
+    "roberta": (ROBERTA, tf.AutoModelForMaskedLM, "roberta", _ENCODER | _STEADY | {"max_position_embeddings": 514}),
     "deberta": (
         ROBERTA,
         tf.AutoModelForMaskedLM,
@@ -72,9 +67,7 @@ def save(name, folder):
 def _with_start_token(tokenizer, chat_template):
     backend = tokenizer.backend_tokenizer
     backend.add_special_tokens(["<s>", "<|start|>", "<|end|>"])
-    backend.post_processor = TemplateProcessing(
-        single="<s> $A", special_tokens=[("<s>", backend.token_to_id("<s>"))]
-    )
+    backend.post_processor = TemplateProcessing(single="<s> $A", special_tokens=[("<s>", backend.token_to_id("<s>"))])
     return tf.PreTrainedTokenizerFast(
         tokenizer_object=backend, bos_token="<s>", eos_token="<|end|>", chat_template=chat_template
     )

@@ -68,21 +68,16 @@ class Contest:
         self.folds = []
         for repeat in range(repeats):
             dealt = folds(groups, self.count, random.Random(f"folds {seed} {repeat}"))
-            fold_of = {
-                item.id: number for number, fold in enumerate(dealt) for group in fold for item in group
-            }
+            fold_of = {item.id: number for number, fold in enumerate(dealt) for group in fold for item in group}
             self.folds.append([fold_of[item.id] for item in self.items])
 
     def run(self, candidates: Sequence[Candidate], seconds: float) -> list[Trial]:
-        trials = [
-            Trial(candidate, build(candidate.method, dict(candidate.settings))) for candidate in candidates
-        ]
+        trials = [Trial(candidate, build(candidate.method, dict(candidate.settings))) for candidate in candidates]
         end = time.monotonic() + seconds
         for repeat in range(len(self.folds)):
             for trial in trials:
                 fits = repeat == 0 or (
-                    len(trial.scores) == repeat
-                    and trial.cost * self.count < min(_CHEAP_REPEAT, end - time.monotonic())
+                    len(trial.scores) == repeat and trial.cost * self.count < min(_CHEAP_REPEAT, end - time.monotonic())
                 )
                 if fits:
                     self._attempt(trial, repeat, end)
@@ -98,11 +93,7 @@ class Contest:
         except OutOfTime:
             trial.problem = None if trial.scores else "it did not fit the time limit; raise --minutes"
         except Exception as error:
-            trial.problem, trial.crashed, trial.scores = (
-                f"it failed: {explain(error)}{origin(error)}",
-                True,
-                [],
-            )
+            trial.problem, trial.crashed, trial.scores = (f"it failed: {explain(error)}{origin(error)}", True, [])
         if trial.problem:
             note(f"{label}: {trial.problem}")
 
@@ -125,16 +116,10 @@ class Contest:
 
     def standings(self, trials: Sequence[Trial]) -> list[Standing]:
         """Best first."""
-        ranked = sorted(
-            (trial for trial in trials if trial.scores), key=lambda trial: -round(np.mean(trial.scores), 9)
-        )
+        ranked = sorted((trial for trial in trials if trial.scores), key=lambda trial: -round(np.mean(trial.scores), 9))
         tests = holm([self._difference(ranked[0], other).p for other in ranked[1:]])
         return [
-            Standing(
-                trial,
-                cross_validated(np.array(trial.scores), self.folds[: len(trial.scores)], self.clusters),
-                p,
-            )
+            Standing(trial, cross_validated(np.array(trial.scores), self.folds[: len(trial.scores)], self.clusters), p)
             for trial, p in zip(ranked, [1.0, *tests], strict=False)
         ]
 

@@ -68,9 +68,7 @@ def save(fitted: Fitted, folder: Path) -> None:
     # Which key goes to a server is for whoever loads the method to say.
     settings = plain({key: value for key, value in fitted.settings.items() if not key.endswith("_env")})
     if fitted.name in methods.BUILT_IN:  # in full, so that a later release's defaults do not change it
-        settings = identity["settings"] | (
-            {"revision": identity["revision"]} if "revision" in identity else {}
-        )
+        settings = identity["settings"] | ({"revision": identity["revision"]} if "revision" in identity else {})
     with replace_folder(folder) as new:
         if own:
             (new / _OWN).mkdir()
@@ -97,13 +95,11 @@ def load(folder: Path, overrides: Mapping[str, Any]) -> Fitted:
         name, seed, settings = stored["method"], stored["seed"], stored["settings"] | overrides
         asking = Asking(**stored["asking"] | {"columns": Columns(**stored["asking"]["columns"])})
         _vet(name, stored["code"], folder)
-        method = methods.build(name, settings)
+        method: Any = methods.build(name, settings)
         if optional_report(method, "identity").get("revision") != stored["revision"]:
             raise InputError(f"{folder}: the model is no longer the one that this was fitted on")
         with global_seed(seed):
-            predictor = (
-                fit_copy(method, task, examples, seed) if stored["refit"] else method.load(folder / _OWN)
-            )  # type: ignore[attr-defined]
+            predictor = fit_copy(method, task, examples, seed) if stored["refit"] else method.load(folder / _OWN)
     except CluesError:
         raise
     except Exception as error:

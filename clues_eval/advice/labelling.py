@@ -29,19 +29,14 @@ class Labeller:
         reading = replace(reading, names=[*given.names(), *known.names()])
         self.sheet = sheet = open_sheet(source, reading, entities=self.task.kind == "ner", labelled=False)
         if sheet.find(PREDICTION):
-            raise InputError(
-                f"{source}: it has a column {PREDICTION!r} already; rename it, so that it is not lost"
-            )
+            raise InputError(f"{source}: it has a column {PREDICTION!r} already; rename it, so that it is not lost")
         if as_tags and not (fitted.asking.tag_types and "tokens" in sheet.columns):
             raise InputError("only an NER task on a file of tokens, such as CoNLL, can be written as .conll")
         # Numbered columns may stand elsewhere once the label's is gone, so only names carry over.
         same = sheet.named and all(map(sheet.find, known.text))
         asked = given.question or (known.question if known.question and sheet.find(known.question) else None)
         columns = choose_columns(
-            sheet,
-            self.task.kind,
-            Columns(given.text or (known.text if same else ()), None, asked),
-            labelled=False,
+            sheet, self.task.kind, Columns(given.text or (known.text if same else ()), None, asked), labelled=False
         )
         if known.question and not columns.question:
             raise InputError(
@@ -75,9 +70,7 @@ class Labeller:
         if query is None:
             return []
         if self.task.placeholder and not (self.task.placeholder in query.question and query.candidates):
-            raise self.sheet.error(
-                record, f"this task needs candidates, and a question with {self.task.placeholder}"
-            )
+            raise self.sheet.error(record, f"this task needs candidates, and a question with {self.task.placeholder}")
         questions = (
             [query.question]
             if query.question
@@ -92,16 +85,14 @@ class Labeller:
 
     def _added(self, record: Record, queries: Sequence[Query], found: Sequence[Prediction]) -> dict[str, Any]:
         status = next(
-            (prediction.status for prediction in found if prediction.status != "ok"),
-            "ok" if found else NO_TEXT,
+            (prediction.status for prediction in found if prediction.status != "ok"), "ok" if found else NO_TEXT
         )
         self.counts[status] += 1
         self.first_place.setdefault(status, record.place)
         if status != "ok":  # blank, which an empty answer never is: that is written []
             return {PREDICTION: ["_"] * len(record.values["tokens"]) if self.as_tags else None}
         answers = [
-            sorted(p.answer, key=lambda span: (q.context.find(span), span))
-            for q, p in zip(queries, found, strict=True)
+            sorted(p.answer, key=lambda span: (q.context.find(span), span)) for q, p in zip(queries, found, strict=True)
         ]
         if types := self.fitted.asking.tag_types:
             by_type = {
@@ -126,9 +117,7 @@ def confidence(prediction: Prediction, task: TaskInfo) -> float | None:
         return None
     bounded = all(0 <= score <= 1 for score in scores.values())
     if task.max_answers is None:
-        chances = (
-            scores if bounded else {name: (1 + math.tanh(score / 2)) / 2 for name, score in scores.items()}
-        )
+        chances = scores if bounded else {name: (1 + math.tanh(score / 2)) / 2 for name, score in scores.items()}
         return min(chance if name in answer else 1 - chance for name, chance in chances.items())
     if bounded and (len(scores) == 1 or math.isclose(sum(scores.values()), 1, abs_tol=0.01)):
         return scores[min(answer)] if answer else None

@@ -51,9 +51,7 @@ def shortlist(task: TaskInfo, names: Sequence[str] | None, settings: Mapping[str
 
 def _accepts(factory: Any, key: str) -> bool:
     parameters = inspect.signature(factory).parameters if callable(factory) else {}
-    return key in parameters or any(
-        parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()
-    )
+    return key in parameters or any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
 
 
 def _defaults(task: TaskInfo) -> list[Candidate]:

@@ -12,9 +12,7 @@ from clues_eval.cli import boards, humans, own_data, reading, running, suites
 from clues_eval.errors import CluesError
 from clues_eval.progress import note
 
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
-)
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
     running.run,
     running.check,

@@ -23,18 +23,10 @@ def submit(
     name: Annotated[str, Option(help="The entry's name in the tables.")],
     code: Annotated[str | None, Option(metavar="URL", help="Required: a link to the code.")] = None,
     writeup: Annotated[str | None, Option(metavar="URL", help="Required: a link to the write-up.")] = None,
-    chosen_on: Annotated[
-        str | None, Option(help=f"Required: what settings were chosen on. {_CHOICES}")
-    ] = None,
-    outside_labeled: Annotated[
-        YesOrNo, Option(help="Required: other labelled data used after pretraining?")
-    ] = None,
-    outside_unlabeled: Annotated[
-        YesOrNo, Option(help="Required: other unlabelled data used after it?")
-    ] = None,
-    contaminated: Annotated[
-        str | None, Option(metavar="REASON", help="If the model saw a source data set.")
-    ] = None,
+    chosen_on: Annotated[str | None, Option(help=f"Required: what settings were chosen on. {_CHOICES}")] = None,
+    outside_labeled: Annotated[YesOrNo, Option(help="Required: other labelled data used after pretraining?")] = None,
+    outside_unlabeled: Annotated[YesOrNo, Option(help="Required: other unlabelled data used after it?")] = None,
+    contaminated: Annotated[str | None, Option(metavar="REASON", help="If the model saw a source data set.")] = None,
     notes: Annotated[str, Option(help="Anything else that a reader should know.")] = "",
     tasks: Tasks = None,
     folder: Folder = None,
@@ -65,9 +57,7 @@ def submit(
 
 
 def verify(
-    entries: Annotated[
-        list[str] | None, Argument(metavar="[ENTRY]...", help="Paths or names. Default: all.")
-    ] = None,
+    entries: Annotated[list[str] | None, Argument(metavar="[ENTRY]...", help="Paths or names. Default: all.")] = None,
     folder: Folder = None,
     data: Data = None,
 ) -> None:
@@ -94,9 +84,7 @@ def leaderboard(
     form: AnyFormat = None,
     out: Out = None,
     plots: Plots = None,
-    tasks: Annotated[
-        str | None, Option(metavar="A,B", help="Only these tables; `average` is the aggregate.")
-    ] = None,
+    tasks: Annotated[str | None, Option(metavar="A,B", help="Only these tables; `average` is the aggregate.")] = None,
     folder: Folder = None,
     update: Annotated[bool, Option("--update", help="Rewrite the tables stored in the folder.")] = False,
 ) -> None:

@@ -21,30 +21,18 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class FileFlags:
     kind: Annotated[Kind | None, Option(help="Required: the kind of task.")] = None
-    text: Annotated[
-        str | None, Option(metavar="COLUMN[,COLUMN]", help="The text: two for a pair, else joined.")
-    ] = None
+    text: Annotated[str | None, Option(metavar="COLUMN[,COLUMN]", help="The text: two for a pair, else joined.")] = None
     label: Annotated[str | None, Option(metavar="COLUMN", help="The label, answer or tags.")] = None
     question: Annotated[str | None, Option(metavar="COLUMN", help="Each row's own question.")] = None
-    label_names: Annotated[
-        str | None, Option(metavar="A,B|0=A,1=B|FILE", help="Names or order of labels.")
-    ] = None
-    multi_label: Annotated[
-        bool | None, Option("--multi-label/--single-label", help="Several labels in a cell?")
-    ] = None
+    label_names: Annotated[str | None, Option(metavar="A,B|0=A,1=B|FILE", help="Names or order of labels.")] = None
+    multi_label: Annotated[bool | None, Option("--multi-label/--single-label", help="Several labels in a cell?")] = None
     ordinal: Annotated[bool, Option("--ordinal", help="The labels are in order, as ratings are.")] = False
-    no_answer: Annotated[str | None, Option(metavar="TEXT", help="What the file writes for no answer.")] = (
-        None
-    )
+    no_answer: Annotated[str | None, Option(metavar="TEXT", help="What the file writes for no answer.")] = None
     language: Annotated[str | None, Option(metavar="CODE", help="Such as en or zh.")] = None
-    task_file: Annotated[Path | None, Option(metavar="YAML", help="Your own description and templates.")] = (
-        None
-    )
+    task_file: Annotated[Path | None, Option(metavar="YAML", help="Your own description and templates.")] = None
     encoding: Annotated[str | None, Option(help="Such as utf-8, cp1252 or gb18030.")] = None
     separator: Annotated[str | None, Option(metavar="CHARACTER|tab", help="Between columns.")] = None
-    header: Annotated[
-        bool | None, Option("--header/--no-header", help="Does the first row name the columns?")
-    ] = None
+    header: Annotated[bool | None, Option("--header/--no-header", help="Does the first row name the columns?")] = None
     sheet: Annotated[str | None, Option(metavar="NAME", help="An Excel sheet, or a data set's split.")] = None
 
     def request(self) -> "Request":

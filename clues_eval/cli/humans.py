@@ -18,9 +18,7 @@ from clues_eval.report.table import Document, Value, number, table_of, text
 
 app = Typer(help="Measure a human baseline.", no_args_is_help=True, rich_markup_mode=None)
 Database = Annotated[Path, Option("--db", metavar="FILE", help="The study's SQLite file.")]
-StudySuite = Annotated[
-    str | None, Option(metavar="clues|starter|DIR", help="Default: the study's, else clues.")
-]
+StudySuite = Annotated[str | None, Option(metavar="clues|starter|DIR", help="Default: the study's, else clues.")]
 _DATABASE = Path("human.sqlite")
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
@@ -32,9 +30,7 @@ def serve(
     data: Data = None,
     tasks: Tasks = None,
     annotators: Annotated[str | None, Option(metavar="A,B|N", help="Names, or a count. Default: 3.")] = None,
-    shots: Annotated[
-        int | None, Option(help="Training examples, with feedback. Default: the fewest offered.")
-    ] = None,
+    shots: Annotated[int | None, Option(help="Training examples, with feedback. Default: the fewest offered.")] = None,
     split: Annotated[int | None, Option(help="Default: each annotator takes the next.")] = None,
     host: Annotated[str, Option(help="The address to listen on.")] = _LOOPBACK[0],
     port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = 8750,
@@ -51,14 +47,10 @@ def serve(
     study.tasks(opened)  # refuses another suite before anyone is added
     if enrolling:
         size = min(enrolling[0].shots, default=0) if shots is None else shots
-        people = (
-            _people(annotators) if annotators else [one.name for one in study.annotators()] or _people("3")
-        )
+        people = _people(annotators) if annotators else [one.name for one in study.annotators()] or _people("3")
         study.enrol(people, opened, enrolling, size, split)
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise CluesError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
     server = waitress.create_server(create_app(study, study.tasks(opened)), sockets=[listener], threads=8)
@@ -72,9 +64,7 @@ def serve(
 
 
 def _people(given: str) -> list[str]:
-    people = (
-        [f"annotator-{n + 1}" for n in range(min(int(given), 1000))] if given.isdecimal() else names(given)
-    )
+    people = [f"annotator-{n + 1}" for n in range(min(int(given), 1000))] if given.isdecimal() else names(given)
     if not people:
         raise InputError("--annotators: give at least one name, or a count")
     return people
@@ -119,10 +109,7 @@ def score(
         "answers against another's. Times are medians."
     ]
     tables = [table_of("Annotators", each), table_of("Baseline", together, notes)]
-    show(
-        Document("Human baseline", tables, {"format": 1, "annotators": people, "summary": baselines}, people),
-        form,
-    )
+    show(Document("Human baseline", tables, {"format": 1, "annotators": people, "summary": baselines}, people), form)
     if not baselines:
         note("No annotator has finished a test set, so there is no baseline yet.")
         raise Exit(1)

@@ -15,22 +15,17 @@ MethodName = Annotated[
 Model = Annotated[str | None, Option(metavar="ID", help="A hub name or a folder; short for --set model=ID.")]
 Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A constructor argument.")]
 SuiteName = Annotated[str, Option("--suite", metavar="clues|starter|DIR", help="The suite.")]
-Data = Annotated[
-    Path | None, Option(help="The official data: folder or zip. Default: CLUES_DATA, then the cache.")
-]
+Data = Annotated[Path | None, Option(help="The official data: folder or zip. Default: CLUES_DATA, then the cache.")]
 Tasks = Annotated[str | None, Option(metavar="A,B", help="Only these tasks.")]
 TaskName = Annotated[str, Option("--task", help="The task.")]
 Runs = Annotated[list[Path], Argument(metavar="RUN...", help="Folders that `run` wrote.")]
-Out = Annotated[
-    Path | None, Option(metavar="FILE", help="Write here; its extension sets the default format.")
-]
+Out = Annotated[Path | None, Option(metavar="FILE", help="Write here; its extension sets the default format.")]
 Plots = Annotated[Path | None, Option(metavar="DIR", help="Also save the plots here, as PNG, SVG and PDF.")]
 TextFormat = Annotated[
     Literal["table", "json", "csv", "markdown", "latex"] | None, Option("--format", help="Default: table.")
 ]
 AnyFormat = Annotated[
-    Literal["table", "json", "csv", "markdown", "latex", "html"] | None,
-    Option("--format", help="Default: table."),
+    Literal["table", "json", "csv", "markdown", "latex", "html"] | None, Option("--format", help="Default: table.")
 ]
 _WORDS = {"true": True, "false": False, "null": None, "None": None, "True": True, "False": False}
 

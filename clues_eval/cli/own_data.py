@@ -28,10 +28,10 @@ Force = Annotated[bool, Option("--force", help="Replace what is there.")]
 
 
 def _read(flags: FileFlags, file: str) -> "Labelled":
-    from clues_eval.importing.labelled import read_labelled
+    from clues_eval.importing.labelled import Source, read_labelled
 
     request = flags.request()
-    return read_labelled([(file, request.reading)], "task", request)
+    return read_labelled([Source(file, request.reading, request.columns)], "task", request)
 
 
 @with_file_flags
@@ -40,28 +40,28 @@ def import_(
     file: File,
     name: Annotated[str, Option(metavar="TASK", help="The new task's name.")],
     out: Annotated[Path, Option(metavar="SUITE", help="The suite's folder, new or existing.")],
-    test: Annotated[
-        str | None, Option(metavar="FILE", help="The test set. Default: drawn from FILE.")
-    ] = None,
+    test: Annotated[str | None, Option(metavar="FILE", help="The test set. Default: drawn from FILE.")] = None,
     test_sheet: Annotated[str | None, Option(metavar="NAME", help="The test set's sheet or split.")] = None,
-    test_size: Annotated[
-        int | None, Option(min=1, help="Texts to hold out. Default: a third, up to 500.")
-    ] = None,
+    test_text: Annotated[str | None, Option(metavar="COLUMN[,COLUMN]", help="If unlike FILE's.")] = None,
+    test_label: Annotated[str | None, Option(metavar="COLUMN", help="If unlike FILE's.")] = None,
+    test_size: Annotated[int | None, Option(min=1, help="Texts to hold out. Default: a third, up to 500.")] = None,
     shots: Annotated[str, Option(metavar="8,500,all", help="The training sizes.")] = "10,20,30",
     seed: Seed = 0,
     force: Force = False,
 ) -> None:
     """Make a suite from a labelled file."""
     from clues_eval.importing import drawing
-    from clues_eval.importing.labelled import read_labelled
+    from clues_eval.importing.labelled import Source, read_labelled
     from clues_eval.importing.suite_writer import task_home, write_task
 
     request, home = flags.request(), task_home(out, name, force)
-    sources = [(file, request.reading)]
+    sources = [Source(file, request.reading, request.columns)]
     if test or test_sheet:
         if test_size:
             raise InputError("--test-size is for a drawn test set, and does not go with --test")
-        sources.append((test or file, replace(request.reading, sheet=test_sheet)))
+        given = request.columns
+        columns = replace(given, text=names(test_text) or given.text, label=test_label or given.label)
+        sources.append(Source(test or file, replace(request.reading, sheet=test_sheet), columns))
     task = read_labelled(sources, name, request)
     if len(sources) > 1:
         pool, held = drawing.without_test_texts(task.files[0], task.files[1], file), task.files[1]
@@ -69,13 +69,10 @@ def import_(
         pool, held = drawing.hold_out(task.files[0], test_size, seed, file)
     sets = drawing.training_sets(pool, tuple(names(shots) or ()), seed)
     write_task(home, task, pool, held, sets)
-    classes = task.info.labels or task.info.entity_types.values()
-    print(
-        f"{name}: {task.info.kind}{f' ({listing(classes)})' if classes else ''}, language {task.info.language}."
-    )
-    print(
-        f"{len(pool)} training rows in five splits of {listing(sorted({size for size, _ in sets}))} shots; {len(held)} test rows."
-    )
+    classes = listing(task.info.labels or task.info.entity_types.values())
+    sizes = listing(sorted({size for size, _ in sets}))
+    print(f"{name}: {task.info.kind}{f' ({classes})' if classes else ''}, language {task.info.language}.")
+    print(f"{len(pool)} training rows in five splits of {sizes} shots; {len(held)} test rows.")
     print(f"Edit {home / 'task.yaml'}, then: {shlex.join(['clues-eval', 'audit', '--suite', str(out)])}")
 
 
@@ -100,9 +97,7 @@ def choose(
     data = _read(flags, file)
     contest = Contest(data.info, data.files[0], file, folds, repeats, seed)
     with bars(), redirect_stdout(sys.stderr):
-        trials = contest.run(
-            shortlist(data.info, names(methods), method_settings(model, settings)), 60 * minutes
-        )
+        trials = contest.run(shortlist(data.info, names(methods), method_settings(model, settings)), 60 * minutes)
     if not (standings := contest.standings(trials)):
         raise CluesError("no method finished, so there is nothing to recommend")
     tied = contenders(standings)
@@ -140,9 +135,7 @@ def predict(
     ] = None,
     save: Annotated[Path | None, Option(metavar="DIR", help="Keep the fitted method here.")] = None,
     load: Annotated[Path | None, Option(metavar="DIR", help="Use a saved method.")] = None,
-    input_text: Annotated[
-        str | None, Option(metavar="COLUMN[,COLUMN]", help="If unlike the examples'.")
-    ] = None,
+    input_text: Annotated[str | None, Option(metavar="COLUMN[,COLUMN]", help="If unlike the examples'.")] = None,
     input_question: Annotated[str | None, Option(metavar="COLUMN", help="If unlike the examples'.")] = None,
     model: Model = None,
     settings: Settings = None,
@@ -167,9 +160,7 @@ def predict(
     results, chosen = sys.stdout, method_settings(model, settings)
     with _running_a_method():
         fitted = (
-            fitting.load(load, chosen)
-            if load
-            else fitting.fit(method or "", chosen, _read(flags, train or ""), seed)
+            fitting.load(load, chosen) if load else fitting.fit(method or "", chosen, _read(flags, train or ""), seed)
         )
         if save:
             fitting.save(fitted, save)
@@ -186,7 +177,5 @@ def predict(
             WRITERS[extension](file, columns, rows)
     note(f"Labelled {labeller.counts['ok']} rows" + (f" in {out}" if out else ""))
     for status in labeller.counts.keys() - {"ok"}:
-        note(
-            f"{labeller.counts[status]} rows are left blank ({status}); the first is {labeller.first_place[status]}."
-        )
+        note(f"{labeller.counts[status]} rows are left blank ({status}); the first is {labeller.first_place[status]}.")
     raise Exit(1 if labeller.counts.keys() - {"ok", NO_TEXT} else 0)

@@ -56,18 +56,12 @@ def audit(
 
         checkpoint = Checkpoint.resolve(model, None, "cpu", "float32")
         count, limit, measured_by = checkpoint.tokenizer.length, checkpoint.window, f"in tokens of {model}"
-    show(
-        audit_report({task.name: audit(task, count, window or limit) for task in chosen}, measured_by),
-        form,
-        out,
-    )
+    show(audit_report({task.name: audit(task, count, window or limit) for task in chosen}, measured_by), form, out)
 
 
 def list_(
     what: Annotated[Literal["methods", "tasks"] | None, Argument(help="Default: both.")] = None,
-    suite: Annotated[
-        str | None, Option(metavar="clues|starter|DIR", help="Default: clues and starter.")
-    ] = None,
+    suite: Annotated[str | None, Option(metavar="clues|starter|DIR", help="Default: clues and starter.")] = None,
 ) -> None:
     """List methods and tasks."""
     tables = [_method_table()] if what != "tasks" else []
@@ -84,11 +78,7 @@ def _method_table() -> Table:
         model = built_in.model_fields.get("model") if built_in else None
         summary = inspect.cleandoc(built_in.__doc__).partition("\n")[0] if built_in else f"Plug-in: {target}"
         rows.append(
-            {
-                "Method": text(name),
-                "Default model": text(model.default if model else ""),
-                "What it does": text(summary),
-            }
+            {"Method": text(name), "Default model": text(model.default if model else ""), "What it does": text(summary)}
         )
     return table_of("Methods", rows)
 

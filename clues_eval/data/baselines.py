@@ -24,9 +24,7 @@ def baseline_path(suite: str) -> Path:
 def human_baseline(suite: str, task: str, data_hash: str) -> dict[int, float]:
     """By shots. On the official data the published figures stand, and measured ones fill their gaps."""
     official = manifest()["tasks"].get(task, {}).get("data") == data_hash
-    measured = {
-        row["shots"]: row["mean"] for row in _stored(baseline_path(suite)) if row["data"] == data_hash
-    }
+    measured = {row["shots"]: row["mean"] for row in _stored(baseline_path(suite)) if row["data"] == data_hash}
     return measured | (published_human(task) if official else {})
 
 

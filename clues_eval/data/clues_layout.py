@@ -17,10 +17,7 @@ _TRAIN = re.compile(r"_train_([1-9]\d*)_(\d+)\.jsonl$")
 def task_files(test_file: Path) -> list[Path]:
     prefix = test_file.name.removesuffix(TEST_SUFFIX)
     siblings = sorted(test_file.parent.iterdir())
-    return [
-        test_file,
-        *(p for p in siblings if p.name.startswith(prefix) and _TRAIN.match(p.name, len(prefix))),
-    ]
+    return [test_file, *(p for p in siblings if p.name.startswith(prefix) and _TRAIN.match(p.name, len(prefix)))]
 
 
 def build_task(info: TaskInfo, texts: Mapping[str, str], question: str | None = None) -> Task:

@@ -24,9 +24,7 @@ def load_datasets(
     )
     rows: dict[str, list[dict[str, Any]]] = {}
     for one in open_suite(suite, data).tasks(None if task is None else [task]):
-        training = {
-            f"train_{shots}_{split}": items for (shots, split), items in sorted(one.training_sets.items())
-        }
+        training = {f"train_{shots}_{split}": items for (shots, split), items in sorted(one.training_sets.items())}
         for name, items in ({"test": one.test} | training).items():
             rows.setdefault(name, []).extend(_rows(one.name, items))
     return DatasetDict({name: Dataset.from_list(some, features=features) for name, some in rows.items()})
@@ -34,12 +32,7 @@ def load_datasets(
 
 def _rows(task: str, items: Sequence[Item]) -> list[dict[str, Any]]:
     return [
-        {
-            "task": task,
-            "segments": [item.query.context],
-            "candidates": [],
-            "alternatives": [sorted(item.gold[0])],
-        }
+        {"task": task, "segments": [item.query.context], "candidates": [], "alternatives": [sorted(item.gold[0])]}
         | item.to_row()
         for item in items
     ]

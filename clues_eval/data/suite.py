@@ -79,8 +79,7 @@ def _pooled_task(home: Path) -> Task:
     """`splits.json` lists, by shots and split, the ids that each training set takes from `pool.jsonl`."""
     info, question = _read_info(home / "task.yaml", home.name)
     pool, test = (
-        parse_items(read_text(home / name), home / name, info, question)
-        for name in ("pool.jsonl", "test.jsonl")
+        parse_items(read_text(home / name), home / name, info, question) for name in ("pool.jsonl", "test.jsonl")
     )
     by_id, path = {item.id: item for item in pool}, home / "splits.json"
     stored = read_stored(path, "a list of splits", SPLITS_FORMAT)
@@ -102,9 +101,7 @@ def _clues_layout_tasks(folder: Path) -> dict[str, Callable[[], Task]]:
     known = {task["prefix"]: name for name, task in official.manifest()["tasks"].items()}
     pattern = f"*{clues_layout.TEST_SUFFIX}"
     found: dict[str, Path] = {}
-    for path in sorted(
-        p for depth in ("", "*/", f"{official.ROOT}/*/") for p in folder.glob(depth + pattern)
-    ):
+    for path in sorted(p for depth in ("", "*/", f"{official.ROOT}/*/") for p in folder.glob(depth + pattern)):
         if path.name.startswith("."):
             continue
         prefix = path.name.removesuffix(clues_layout.TEST_SUFFIX)

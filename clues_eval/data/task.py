@@ -52,9 +52,7 @@ class Task:
         if shots == 0:
             return [1]
         if shots not in self.shots:
-            raise InputError(
-                f"{self.name} has no {shots}-shot training sets, only {listing([0, *self.shots])}"
-            )
+            raise InputError(f"{self.name} has no {shots}-shot training sets, only {listing([0, *self.shots])}")
         return sorted(split for size, split in self.training_sets if size == shots)
 
     def train(self, shots: int, split: int) -> tuple[Item, ...]:
@@ -93,8 +91,7 @@ class Task:
         floors += [Floor(self._mean_score([label]), "majority label") for label in self.info.labels]
         if not self.info.labels and all(item.query.candidates for item in self.test):
             chances = (
-                fmean(item_s1(Prediction([name]), item.gold) for name in item.query.candidates)
-                for item in self.test
+                fmean(item_s1(Prediction([name]), item.gold) for name in item.query.candidates) for item in self.test
             )
             floors.append(Floor(100 * fmean(chances), "random candidate"))
         return max(floors, default=Floor(0.0, "always empty"))

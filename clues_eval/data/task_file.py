@@ -71,6 +71,13 @@ class _TextLoader(yaml.BaseLoader):
         return super().construct_mapping(node, deep)
 
 
+class _Dumper(yaml.SafeDumper):
+    """Writes a line break as \\n, which keeps a template on one line."""
+
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, style if value.isprintable() else '"')
+
+
 class _Fault(Exception):
     def __init__(self, keys: tuple[Any, ...], cause: object) -> None:
         self.keys, self.cause = keys, cause
@@ -99,7 +106,7 @@ def read_task_file(path: Path, name: str) -> tuple[TaskInfo, str | None]:
 
 
 def task_file_text(info: TaskInfo, question: str | None) -> str:
-    declared = {
+    declared: dict[str, Any] = {
         "format": FORMAT,
         "kind": info.kind,
         "description": info.description,
@@ -117,8 +124,8 @@ def task_file_text(info: TaskInfo, question: str | None) -> str:
         },
     }
     given = {key: value for key, value in declared.items() if value or value is False}
-    advice = "# Prompted methods read the description, the question, the templates and the label words: improve them.\n"
-    return advice + yaml.safe_dump(given, sort_keys=False, allow_unicode=True, width=100)
+    advice = "# Prompted methods read the description, question, templates and label words: improve them.\n"
+    return advice + yaml.dump(given, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
 
 
 def _validated(declared: dict[str, Any]) -> _TaskFile:

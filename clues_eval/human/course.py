@@ -59,9 +59,7 @@ def course(annotator: Annotator, tasks: Mapping[str, Task]) -> list[Step]:
         rank = {context: index for index, context in enumerate(contexts)}
         test = sorted(task.test, key=lambda item: rank[item.query.context])
         for phase, items in (("train", task.train(annotator.shots, annotator.split)), ("test", test)):
-            steps += [
-                Step(task, phase, item, number, len(items)) for number, item in enumerate(items, start=1)
-            ]
+            steps += [Step(task, phase, item, number, len(items)) for number, item in enumerate(items, start=1)]
     return steps
 
 

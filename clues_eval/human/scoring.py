@@ -20,11 +20,7 @@ def score_study(study: Study, tasks: Mapping[str, Task]) -> tuple[list[Row], lis
     for annotator in study.annotators():
         answers = study.answers(annotator)
         for task in (tasks[name] for name in annotator.tasks):
-            done = [
-                (item, given)
-                for item in task.test
-                if (given := answers.get(Place(task.name, "test", item.id)))
-            ]
+            done = [(item, given) for item in task.test if (given := answers.get(Place(task.name, "test", item.id)))]
             complete = len(done) == len(task.test)
             row = {
                 "annotator": annotator.name,
@@ -33,16 +29,12 @@ def score_study(study: Study, tasks: Mapping[str, Task]) -> tuple[list[Row], lis
                 "split": annotator.split,
                 "answered": len(done),
                 "items": len(task.test),
-                "s1": 100 * fmean(item_s1(Prediction(g.answer), item.gold) for item, g in done)
-                if complete
-                else None,
+                "s1": 100 * fmean(item_s1(Prediction(g.answer), item.gold) for item, g in done) if complete else None,
                 "seconds_per_item": median(given.seconds for _, given in done) if done else None,
             }
             people.append(row)
             if complete:
-                finished.setdefault((task.name, annotator.shots), []).append(
-                    (row, [g.answer for _, g in done])
-                )
+                finished.setdefault((task.name, annotator.shots), []).append((row, [g.answer for _, g in done]))
     return people, [_baseline(tasks[name], shots, group) for (name, shots), group in finished.items()]
 
 

@@ -89,32 +89,21 @@ class Study:
         tasks = {name: suite.task(name) for name in hashes if name in suite.loaders}
         for name, expected in hashes.items():
             if name not in tasks or tasks[name].data_hash != expected:
-                raise InputError(
-                    f"{self.path}: the task {name!r} was annotated on other data than {suite.name} holds"
-                )
+                raise InputError(f"{self.path}: the task {name!r} was annotated on other data than {suite.name} holds")
         return tasks
 
     def annotators(self) -> list[Annotator]:
         with self._open() as database:
-            rows = database.execute(
-                "SELECT name, token, tasks, shots, split FROM annotator ORDER BY rowid"
-            ).fetchall()
-        return [
-            Annotator(name, token, json.loads(tasks), shots, split)
-            for name, token, tasks, shots, split in rows
-        ]
+            rows = database.execute("SELECT name, token, tasks, shots, split FROM annotator ORDER BY rowid").fetchall()
+        return [Annotator(name, token, json.loads(tasks), shots, split) for name, token, tasks, shots, split in rows]
 
-    def enrol(
-        self, names: Sequence[str], suite: Suite, tasks: Sequence[Task], shots: int, split: int | None
-    ) -> None:
+    def enrol(self, names: Sequence[str], suite: Suite, tasks: Sequence[Task], shots: int, split: int | None) -> None:
         """Add whoever is new. Without a `split`, annotators take the suite's splits in turn."""
         known = {annotator.name: annotator for annotator in self.annotators()}
         listed, splits = [task.name for task in tasks], [split] if split else tasks[0].splits(shots)
         with self._open() as database:
             for task in tasks:
-                database.execute(
-                    "INSERT OR IGNORE INTO task VALUES (?, ?, ?)", (task.name, suite.name, task.data_hash)
-                )
+                database.execute("INSERT OR IGNORE INTO task VALUES (?, ?, ?)", (task.name, suite.name, task.data_hash))
             for name in names:
                 if name not in known:
                     turn = splits[sum(other.shots == shots for other in known.values()) % len(splits)]

@@ -20,9 +20,7 @@ def _names(request: Request, reader: QueryReader, found: Sequence[str]) -> Mappi
     return labels.naming(source, found, stored, first=0) if stored else None
 
 
-def classes(
-    info: TaskInfo, rows: Sequence[Row], reader: QueryReader, request: Request
-) -> tuple[TaskInfo, Answered]:
+def classes(info: TaskInfo, rows: Sequence[Row], reader: QueryReader, request: Request) -> tuple[TaskInfo, Answered]:
     source = reader.sheet.source
     cells, multi = labels.split_labels(source, [row.answer for row in rows], request.multi_label)
     if reader.sheet.label_names:
@@ -31,11 +29,10 @@ def classes(
     names = _names(request, reader, list(dict.fromkeys(written)))
     spelt = labels.spellings(source, written, list(names or ()))
     if request.ordinal and not names and not labels.is_numeric(written):
-        raise InputError(
-            f"{source}: --ordinal needs the labels' order; list them with --label-names low,middle,high"
-        )
+        raise InputError(f"{source}: --ordinal needs the labels' order; list them with --label-names low,middle,high")
     names = names or {label: label for label in labels.in_order(list(spelt.values()))}
-    answered, unlabelled = [], []
+    answered: Answered = []
+    unlabelled = []
     for row, cell in zip(rows, cells, strict=True):
         if stray := [label for label in cell if spelt[label] not in names]:
             raise row.sheet.error(row.record, f"the label {stray[0]!r} has no name among {listing(names)}")
@@ -70,19 +67,14 @@ def classes(
 def tagged(
     info: TaskInfo, rows: Sequence[Row], readers: Sequence[QueryReader], request: Request
 ) -> tuple[TaskInfo, Answered, dict[str, str]]:
-    numbers = {
-        str(tag) for row in rows if isinstance(row.answer, list) for tag in row.answer if isinstance(tag, int)
-    }
+    numbers = {str(tag) for row in rows if isinstance(row.answer, list) for tag in row.answer if isinstance(tag, int)}
     names = (_names(request, readers[0], sorted(numbers)) if numbers else None) or {}
     found = []
     for row in rows:
         text, cell = row.record.values[readers[row.file].columns.text[0]], labels.as_list(row.answer)
         try:
             if not isinstance(cell, list) or any(isinstance(tag, str | int) for tag in cell):
-                tags = [
-                    names.get(str(tag), tag)
-                    for tag in (cell if isinstance(cell, list) else as_text(cell).split())
-                ]
+                tags = [names.get(str(tag), tag) for tag in (cell if isinstance(cell, list) else as_text(cell).split())]
                 found.append(entities.from_tags(text if isinstance(text, list) else str(text).split(), tags))
             else:
                 found.append(entities.from_offsets(str(text), cell))
@@ -92,11 +84,7 @@ def tagged(
     types = {entities.type_name(kind): kind for kind in labels.in_order(list(spelt.values()))}
     questions = {defaults.entity_question(name): name for name in types}
     answered: Answered = [
-        (
-            row,
-            replace(row.query, question=question),
-            (frozenset(t for k, t in some if entities.type_name(k) == name),),
-        )
+        (row, replace(row.query, question=question), (frozenset(t for k, t in some if entities.type_name(k) == name),))
         for row, some in zip(rows, found, strict=True)
         for question, name in questions.items()
     ]
@@ -112,27 +100,15 @@ def spans(info: TaskInfo, rows: Sequence[Row], no_answer: str) -> tuple[TaskInfo
             texts = cell.get("text")
             cell = [{"text": text} for text in (texts if isinstance(texts, list) else [texts])]
         try:
-            gold = gold_of(
-                row.record.values | {"answer": cell if isinstance(cell, list) else [as_text(cell)]}
-            )
+            gold = gold_of(row.record.values | {"answer": cell if isinstance(cell, list) else [as_text(cell)]})
         except TypeError as error:
             raise row.sheet.error(row.record, error) from None
-        tidy = [
-            frozenset(as_text(span.strip().removesuffix(no_answer)) for span in some) - {""} for some in gold
-        ]
+        tidy = [frozenset(as_text(span.strip().removesuffix(no_answer)) for span in some) - {""} for some in gold]
         answered.append((row, row.query, tuple(dict.fromkeys(tidy))))
     questions = dict.fromkeys(row.query.question for row in rows)
     if info.kind == "ner":
-        return replace(
-            info, allows_empty=True, max_answers=None, entity_types={q: q for q in questions}
-        ), answered
+        return replace(info, allows_empty=True, max_answers=None, entity_types={q: q for q in questions}), answered
     answers = [answer for _, _, gold in answered for answer in gold]
-    gap = (
-        PLACEHOLDER
-        if all(PLACEHOLDER in row.query.question and row.query.candidates for row in rows)
-        else None
-    )
+    gap = PLACEHOLDER if all(PLACEHOLDER in row.query.question and row.query.candidates for row in rows) else None
     several = any(len(answer) > 1 for answer in answers)
-    return replace(
-        info, allows_empty=not all(answers), max_answers=None if several else 1, placeholder=gap
-    ), answered
+    return replace(info, allows_empty=not all(answers), max_answers=None if several else 1, placeholder=gap), answered

@@ -33,7 +33,7 @@ def choose_columns(sheet: Sheet, kind: Kind, given: Columns, labelled: bool) -> 
     text = [sheet.column(name) for name in given.text] or guesser.text(taken=[label, question])
     if kind == "pair" and len(text) != 2 and text != ["segments"] and given.text:
         raise InputError(f"{sheet.source}: a pair task needs two text columns, as in --text FIRST,SECOND")
-    if not question and kind != "pair":
+    if not question:
         question = next((name for name in sheet.find(*names.QUESTION) if name not in (*text, label)), None)
     if kind == "mrc" and not question:
         raise guesser.undecided("the question", "--question", [])
@@ -71,9 +71,7 @@ class _Guesser:
 
     def is_categorical(self, column: str) -> bool:
         """Judged on every row, since a file that is sorted by label starts with only one."""
-        values = [
-            text for record in self.sheet.records() if (text := as_text(record.values.get(column)).casefold())
-        ]
+        values = [text for record in self.sheet.records() if (text := as_text(record.values.get(column)).casefold())]
         return 2 <= len(set(values)) <= max(2, len(values) // 2) and fmean(map(len, values)) <= 60
 
     def text(self, taken: Sequence[str | None]) -> list[str]:
@@ -82,9 +80,7 @@ class _Guesser:
         prose = [column for column in free if self.is_prose(column)]
         if self.kind == "pair":
             named = [found for pair in names.PAIRS if len(found := sheet.find(*pair)) == 2]
-            nested = [
-                c for c in sheet.find("segments", "context") if isinstance(self.sample[0].values.get(c), list)
-            ]
+            nested = [c for c in sheet.find("segments", "context") if isinstance(self.sample[0].values.get(c), list)]
             if pair := next(iter(named), nested[:1] or (prose if len(prose) == 2 else [])):
                 return pair
             raise self.undecided("the two texts", "--text", prose)
@@ -95,7 +91,8 @@ class _Guesser:
         if prose and not known and (len(prose) == 1 or not sheet.named):
             return prose
         others = [column for column in free if column not in sheet.find(*names.LABEL)]
-        if len(others) == 1:
+        others = [column for column in others if any(map(str.isalpha, "".join(self.values(column))))]
+        if len(others) == 1 and not known:
             return others
         raise self.undecided("the text", "--text", known or prose)
 
@@ -103,6 +100,7 @@ class _Guesser:
         sheet = self.sheet
         free = [column for column in sheet.columns if column not in taken]
         answers = [column for column in free if _ANSWER.search(column.strip().replace(" ", "_"))]
+        answers = [column for column in sheet.find("answer", "answers") if column in free] or answers
         if self.kind == "mrc" or (self.kind == "ner" and asked):
             found, what = answers, "the answer"
         elif self.kind == "ner":
@@ -118,9 +116,7 @@ class _Guesser:
 
     def undecided(self, what: str, flag: str, candidates: Sequence[str]) -> InputError:
         doubt = f"It could be {' or '.join(map(repr, candidates))}. " if len(candidates) > 1 else ""
-        shown = ", ".join(
-            f"{name!r} ({(self.values(name) or [''])[0][:20]!r})" for name in self.sheet.columns[:25]
-        )
+        shown = ", ".join(f"{name!r} ({(self.values(name) or [''])[0][:20]!r})" for name in self.sheet.columns[:25])
         return InputError(
             f"{self.sheet.source}: cannot tell which column holds {what}. {doubt}"
             f"Give {flag} with a name or a number. The columns are {shown}"

@@ -14,41 +14,8 @@ _SCRIPTS = {
     "zh": "[\u4e00-\u9fff]",
     "und": "[\u0370-\u1dff]",  # Greek, Cyrillic, Arabic, Indic and more, each written for many languages
 }
-_ENGLISH = {
-    "the",
-    "and",
-    "of",
-    "to",
-    "is",
-    "it",
-    "that",
-    "for",
-    "with",
-    "my",
-    "this",
-    "not",
-    "what",
-    "you",
-    "at",
-}
-_FOREIGN = {
-    "de",
-    "la",
-    "el",
-    "que",
-    "und",
-    "der",
-    "das",
-    "ist",
-    "le",
-    "les",
-    "et",
-    "est",
-    "che",
-    "het",
-    "não",
-    "en",
-}
+_ENGLISH = {"the", "and", "of", "to", "is", "it", "that", "for", "with", "my", "this", "not", "what", "you", "at"}
+_FOREIGN = {"de", "la", "el", "que", "und", "der", "das", "ist", "le", "les", "et", "est", "che", "het", "não", "en"}
 _DESCRIPTIONS = {
     "classification": "Choose the label that fits the text.",
     "pair": "Choose the label that fits the two texts.",

@@ -18,15 +18,13 @@ _LARGEST_TEST = 500
 
 def by_text(items: Sequence[Item], source: object) -> list[Group]:
     """Pairs go by their first text, since one premise often comes with several hypotheses."""
-    for part in (lambda item: item.query.segments[0], lambda item: item.query.context):
+    for segments in (1, None):
         groups: dict[str, Group] = {}
         for item in items:
-            groups.setdefault(text_key(part(item)), []).append(item)
+            groups.setdefault(text_key(" ".join(item.query.segments[:segments])), []).append(item)
         if len(groups) >= FEWEST:
             return list(groups.values())
-    raise InputError(
-        f"{source}: too few examples: {len(groups)} different texts, and at least {FEWEST} are needed"
-    )
+    raise InputError(f"{source}: too few examples: {len(groups)} different texts, and at least {FEWEST} are needed")
 
 
 def stratum(group: Group) -> tuple[str, ...]:
@@ -51,9 +49,7 @@ def balanced_order(groups: Sequence[Group], draw: random.Random) -> list[Group]:
     return [shuffled[index] for index in sorted(range(len(shuffled)), key=places.__getitem__)]
 
 
-def hold_out(
-    items: Sequence[Item], size: int | None, seed: int, source: object
-) -> tuple[list[Item], list[Item]]:
+def hold_out(items: Sequence[Item], size: int | None, seed: int, source: object) -> tuple[list[Item], list[Item]]:
     """The pool and the test set. The test set is drawn from the end of the order, so each label stays in the pool."""
     draw = random.Random(f"test {seed}")
     groups = balanced_order(by_text(items, source), draw)
@@ -72,11 +68,16 @@ def hold_out(
 
 
 def without_test_texts(pool: Sequence[Item], test: Sequence[Item], source: object) -> list[Item]:
-    tested = {text_key(item.query.context) for item in test}
-    if shared := [item for item in pool if text_key(item.query.context) in tested]:
-        texts = dict.fromkeys(repr(item.query.context[:30]) for item in shared)
-        note(f"{source}: {len(texts)} texts left out, as the test file has them too: {listing(texts, 3)}.")
-    return [item for item in pool if text_key(item.query.context) not in tested]
+    """Where a text was joined from columns, its longest part counts too: one file may lack the other's titles."""
+
+    def texts(item: Item) -> set[str]:
+        return {text_key(item.query.context), text_key(max(item.row.get("parts") or [item.query.context], key=len))}
+
+    tested = {text for item in test for text in texts(item)}
+    if shared := dict.fromkeys(item.query.context for item in pool if texts(item) & tested):
+        starts = listing((repr(context[:30]) for context in shared), 3)
+        note(f"{source}: {len(shared)} texts left out, as the test file has them too: {starts}.")
+    return [item for item in pool if item.query.context not in shared]
 
 
 def training_sets(pool: Sequence[Item], shots: Sequence[str], seed: int) -> dict[tuple[int, int], list[Item]]:
@@ -93,17 +94,12 @@ def training_sets(pool: Sequence[Item], shots: Sequence[str], seed: int) -> dict
             f"too few examples: {len(contexts)} texts are left to train on, and --shots asks for {listing(shots)}. "
             "Ask for fewer, or for a smaller --test-size"
         )
-    if supported != sizes:
-        note(
-            f"Only {len(contexts)} texts are left to train on, so {listing(s for s in sizes if s not in supported)} shots are not offered."
-        )
-    sets = {}
+    if too_large := listing(size for size in sizes if size not in supported):
+        note(f"Only {len(contexts)} texts are left to train on, so {too_large} shots are not offered.")
+    sets: dict[tuple[int, int], list[Item]] = {}
     for split in SPLITS:
         order = balanced_order(list(contexts.values()), random.Random(f"split {seed} {split}"))
-        sets |= {
-            (size, split): [item for shot in order[:size] for item in shot]
-            for size in supported or [len(order)]
-        }
+        sets |= {(size, split): [item for shot in order[:size] for item in shot] for size in supported or [len(order)]}
     return sets
 
 

@@ -25,9 +25,7 @@ def from_tags(tokens: Sequence[Any], tags: Sequence[Any]) -> list[tuple[str, str
     for tag, (start, end) in zip(tags, spans, strict=True):
         match = TAG.fullmatch(str(tag).strip())
         if not match:
-            raise TypeError(
-                f"{tag!r} is not a tag such as O, B-PER or I-PER; name numbers with --label-names"
-            )
+            raise TypeError(f"{tag!r} is not a tag such as O, B-PER or I-PER; name numbers with --label-names")
         prefix, kind = (match[1] or "O").upper(), match[2]
         if kind and prefix in "IEL" and kind.casefold() == open_type:
             entities[-1] = (*entities[-1][:2], end)
@@ -50,9 +48,7 @@ def from_offsets(text: str, entities: Sequence[Any]) -> list[tuple[str, str]]:
             case [int(start), int(end), str(kind)] if 0 <= start < end <= len(text) and kind.strip():
                 found.append((kind.strip(), text[start:end].strip()))
             case _:
-                raise TypeError(
-                    f"the entity {entity!r:.60} is not a start, an end and a type within the text"
-                )
+                raise TypeError(f"the entity {entity!r:.60} is not a start, an end and a type within the text")
     return found
 
 
@@ -60,9 +56,7 @@ def to_tags(tokens: Sequence[Any], entities: Mapping[str, Sequence[str]]) -> lis
     """IOB2 tags. Where predicted spans overlap, the longer one is kept."""
     text, spans = joined(tokens)
     tags = ["O"] * len(spans)
-    for kind, name in sorted(
-        ((k, n) for k, some in entities.items() for n in some), key=lambda pair: -len(pair[1])
-    ):
+    for kind, name in sorted(((k, n) for k, some in entities.items() for n in some), key=lambda pair: -len(pair[1])):
         for start, end in occurrences(text, name):
             inside = [index for index, span in enumerate(spans) if span[0] < end and start < span[1]]
             if all(tags[index] == "O" for index in inside):

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from clues_eval.data.items import Item
 from clues_eval.data.task import unlocated
@@ -13,11 +14,11 @@ from clues_eval.importing import defaults, entities
 from clues_eval.importing.answers import classes, spans, tagged
 from clues_eval.importing.columns import Columns, choose_columns
 from clues_eval.importing.queries import QueryReader
-from clues_eval.importing.rows import Answered, Request, Row, report
+from clues_eval.importing.rows import Answered, Request, Row, report, report_rows
 from clues_eval.progress import note
 from clues_eval.sheets.reading import open_sheet
-from clues_eval.sheets.sheet import Reading, Record, Sheet, as_text
-from clues_eval.types import Answer, Query, TaskInfo
+from clues_eval.sheets.sheet import Reading, as_text
+from clues_eval.types import Kind, Query, TaskInfo
 
 MAX_ROWS = 2_000_000
 
@@ -34,14 +35,21 @@ class Labelled:
     end_mark: str
 
 
-def read_labelled(sources: Sequence[tuple[str, Reading]], name: str, request: Request) -> Labelled:
+class Source(NamedTuple):
+    name: str
+    reading: Reading
+    columns: Columns
+
+
+def read_labelled(sources: Sequence[Source], name: str, request: Request) -> Labelled:
     """Several files, such as a pool and a test set, are read together so that they share their labels."""
-    readers = [_open(source, reading, request) for source, reading in sources]
+    readers = [_open(source, request.kind) for source in sources]
     mark = request.no_answer or (_end_mark(readers[0]) if request.kind == "mrc" else "")
     rows = [row for n, reader in enumerate(readers) for row in _rows(n, replace(reader, end_mark=mark))]
     source = readers[0].sheet.source
     language = request.language or defaults.language_of([row.query.context for row in rows])
-    info, tag_types = TaskInfo(name, request.kind, language=language), {}
+    info = TaskInfo(name, request.kind, language=language)
+    tag_types: dict[str, str] = {}
     if request.kind in ("classification", "pair"):
         info, answered = classes(info, rows, readers[0], request)
     elif request.kind == "ner" and not readers[0].columns.question:
@@ -52,25 +60,21 @@ def read_labelled(sources: Sequence[tuple[str, Reading]], name: str, request: Re
         raise InputError(f"{source}: no row has an answer, so there is nothing to learn")
     question = defaults.default_question(info) if info.labels and not readers[0].columns.question else None
     found = Labelled(defaults.worded(info), question, [], readers[0].columns, tag_types, mark)
-    reworded: Mapping[str, str] = {}
     if request.task_file:
         found, reworded = _declared(found, request.task_file)
-    files = [_items(n, reader.sheet, answered, found, reworded) for n, reader in enumerate(readers)]
+        answered = [(row, replace(q, question=reworded.get(q.question, q.question)), gold) for row, q, gold in answered]
+    files = [_items(n, reader, answered, found) for n, reader in enumerate(readers)]
     return replace(found, files=files)
 
 
-def _open(source: str, reading: Reading, request: Request) -> QueryReader:
-    given = request.columns
+def _open(source: Source, kind: Kind) -> QueryReader:
+    name, reading, given = source
     sheet = open_sheet(
-        source,
-        replace(reading, names=given.names()),
-        entities=request.kind == "ner",
-        labelled=True,
-        tags=given.label,
+        name, replace(reading, names=given.names()), entities=kind == "ner", labelled=True, tags=given.label
     )
     if sheet.columns[:2] == ["tokens", "tags"] and (given.label or "").isdecimal():
         given = replace(given, label="tags")
-    return QueryReader(sheet, request.kind, choose_columns(sheet, request.kind, given, labelled=True))
+    return QueryReader(sheet, kind, choose_columns(sheet, kind, given, labelled=True))
 
 
 def _end_mark(reader: QueryReader) -> str:
@@ -81,20 +85,17 @@ def _end_mark(reader: QueryReader) -> str:
     contexts = {query.context for query in map(reader.query, sample) if query}
     if min(count, len(contexts)) < 2 or not answer or not all(text.endswith(answer) for text in contexts):
         return ""
-    note(
-        f"{reader.sheet.source}: guessed --no-answer {answer!r}, which ends every text, and took it off them."
-    )
+    note(f"{reader.sheet.source}: guessed --no-answer {answer!r}, which ends every text, and took it off them.")
     return answer
 
 
 def _rows(number: int, reader: QueryReader) -> list[Row]:
-    sheet, rows, textless, headers = reader.sheet, [], [], []
+    rows: list[Row] = []
+    sheet, textless, headers = reader.sheet, [], []
     for record in sheet.records():
         if len(rows) == MAX_ROWS:
             raise sheet.error(record, f"a labelled file may hold {MAX_ROWS:,} rows")
-        if all(
-            as_text(record.values.get(name)).casefold() == name.casefold() for name in reader.columns.names()
-        ):
+        if all(as_text(record.values.get(name)).casefold() == name.casefold() for name in reader.columns.names()):
             headers.append(record)
         elif query := reader.query(record):
             rows.append(Row(number, sheet, record, query, record.values.get(reader.columns.label or "")))
@@ -103,7 +104,8 @@ def _rows(number: int, reader: QueryReader) -> list[Row]:
     report(sheet, "left out, as a text is empty", textless)
     report(sheet, "left out, as it repeats the header", headers)
     if not rows:
-        raise InputError(f"{sheet.source}: the file holds no examples")
+        cause = f": every row has an empty text in {', '.join(reader.columns.text)}" if textless else ""
+        raise InputError(f"{sheet.source}: the file holds no examples{cause}")
     return rows
 
 
@@ -115,13 +117,10 @@ def _declared(found: Labelled, path: Path) -> tuple[Labelled, Mapping[str, str]]
     if stray := [label for label in found.info.labels if label not in info.labels]:
         raise InputError(f"{path}: its labels lack {listing(map(repr, stray))}, which the examples use")
     if found.info.allows_empty > info.allows_empty or (info.max_answers and not found.info.max_answers):
-        raise InputError(
-            f"{path}: the examples have empty or several answers; set allows_empty or max_answers: any"
-        )
+        raise InputError(f"{path}: the examples have empty or several answers; set allows_empty or max_answers: any")
     asked = {entities.type_name(name): question for question, name in info.entity_types.items()}
     asked_now = {
-        old: old if old in info.entity_types else asked.get(name)
-        for old, name in found.info.entity_types.items()
+        old: old if old in info.entity_types else asked.get(name) for old, name in found.info.entity_types.items()
     }
     if not info.entity_types:
         info, asked_now = replace(info, entity_types=found.info.entity_types), {}
@@ -134,42 +133,37 @@ def _declared(found: Labelled, path: Path) -> tuple[Labelled, Mapping[str, str]]
     ), reworded
 
 
-def _items(
-    number: int, sheet: Sheet, answered: Answered, found: Labelled, reworded: Mapping[str, str]
-) -> list[Item]:
+def _items(number: int, reader: QueryReader, answered: Answered, found: Labelled) -> list[Item]:
     """Ids count the rows that were kept, so that a title or a blank line does not change them."""
-    info, prefix = found.info, "test" if number else "row"
-    kept: dict[Query, list[tuple[Record, tuple[Answer, ...]]]] = {}
-    repeats, conflicts = [], []
-    for row, query, gold in (entry for entry in answered if entry[0].file == number):
-        question = found.question or reworded.get(query.question, query.question)
-        earlier = kept.setdefault(
-            replace(query, question=question, candidates=info.labels or query.candidates), []
+    own = [entry for entry in answered if entry[0].file == number]
+    items = []
+    lost = []
+    for index, (row, query, gold) in enumerate(_without_repeats(own, found.info.kind), start=1):
+        asked = replace(
+            query, question=found.question or query.question, candidates=found.info.labels or query.candidates
         )
-        if gold in [other for _, other in earlier]:
-            repeats.append(row.record)
-        elif earlier and info.kind == "mrc":  # another annotator's answer to the same question
-            conflicts.append(row.record)
-            earlier[0] = (
-                earlier[0][0],
-                tuple(sorted(dict.fromkeys([*earlier[0][1], *gold]), key=lambda a: not a)),
-            )
-        else:
-            conflicts += [row.record] if earlier else []
-            earlier.append((row.record, gold))
-    report(sheet, "left out, as a repeat of an earlier one", repeats)
-    taken_as = (
-        "taken as an alternative answer to an earlier one"
-        if info.kind == "mrc"
-        else "kept, though an earlier one has the same text and another answer"
-    )
-    report(sheet, taken_as, conflicts)
-    flat = [(record, query, gold) for query, some in kept.items() for record, gold in some]
-    items = [Item(f"{prefix}-{index}", query, gold) for index, (_, query, gold) in enumerate(flat, start=1)]
-    lost = {item.id for item in unlocated(items)}
-    report(
-        sheet,
-        "kept, though the answer is not in the text",
-        [r for (r, _, _), i in zip(flat, items, strict=True) if i.id in lost],
-    )
+        items.append(Item(f"{'test' if number else 'row'}-{index}", asked, gold, {"parts": reader.parts(row.record)}))
+        lost += [row] if unlocated(items[-1:]) else []
+    report_rows("kept, though the answer is not in the text", lost)
     return items
+
+
+def _without_repeats(answered: Answered, kind: Kind) -> Answered:
+    kept: dict[Query, Answered] = {}
+    repeats, conflicts = [], []
+    for row, query, gold in answered:
+        earlier = kept.setdefault(query, [])
+        if any(gold == other for _, _, other in earlier):
+            repeats.append(row)
+            continue
+        conflicts += [row] if earlier else []
+        if earlier and kind == "mrc":  # another annotator's answer to the same question
+            first, _, others = earlier.pop()
+            row, gold = first, tuple(sorted(dict.fromkeys([*others, *gold]), key=lambda answer: not answer))
+        earlier.append((row, query, gold))
+    # A tagged sentence is a row for each type, and may repeat in one type and differ in another.
+    differing = {row.record.place for row in conflicts}
+    report_rows("left out, as a repeat", [row for row in repeats if row.record.place not in differing])
+    fate = "taken as an alternative answer" if kind == "mrc" else "kept"
+    report_rows(f"{fate}, though an earlier one has the same text and another answer", conflicts)
+    return [entry for some in kept.values() for entry in some]

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from clues_eval.data.task import text_key
 from clues_eval.errors import InputError, listing
 from clues_eval.files import read_text
 from clues_eval.progress import note
@@ -29,12 +30,9 @@ def split_labels(source: str, cells: Sequence[Any], multi_label: bool | None) ->
         listed = any(isinstance(cell, list) and len(cell) != 1 for cell in cells)
         multi_label = listed or 2 * sum(part in alone or part.isdecimal() for part in parts) > len(parts) > 0
         if multi_label:
-            note(
-                f"{source}: some rows have several labels, so this is multi-label; --single-label says otherwise."
-            )
+            note(f"{source}: some rows have several labels, so this is multi-label; --single-label says otherwise.")
     split = [
-        cell if isinstance(cell, list) else _SEVERAL.split(as_text(cell)) if multi_label else [cell]
-        for cell in cells
+        cell if isinstance(cell, list) else _SEVERAL.split(as_text(cell)) if multi_label else [cell] for cell in cells
     ]
     return [[tidy for part in parts for tidy in [_tidy(part)] if tidy] for parts in split], multi_label
 
@@ -52,17 +50,16 @@ def _tidy(label: Any) -> str:
 
 
 def spellings(source: str, labels: Sequence[str], preferred: Sequence[str] = ()) -> dict[str, str]:
-    """`Positive` and `positive` are one label, spelt as most rows spell it."""
+    """`Positive`, `positive` and `positive.` are one label, spelt as most rows spell it."""
     counts = Counter(labels)
-    usual = {
-        label.casefold(): label
-        for label in [*sorted(counts, key=lambda label: (counts[label], label)), *preferred]
-    }
-    if merged := [
-        f"{label!r} as {usual[label.casefold()]!r}" for label in counts if usual[label.casefold()] != label
-    ]:
+    usual = {_folded(label): label for label in [*sorted(counts, key=lambda label: (counts[label], label)), *preferred]}
+    if merged := [f"{label!r} as {usual[_folded(label)]!r}" for label in counts if usual[_folded(label)] != label]:
         note(f"{source}: read {listing(merged)}.")
-    return {label: usual[label.casefold()] for label in counts}
+    return {label: usual[_folded(label)] for label in counts}
+
+
+def _folded(label: str) -> str:
+    return text_key(label).removesuffix(".")
 
 
 def in_order(labels: Sequence[str]) -> list[str]:
@@ -79,15 +76,11 @@ def parse_label_names(given: str) -> list[str]:
     from_file = os.path.isfile(given)  # noqa: PTH113  (Path.is_file raises on a list that is too long for a name)
     names = [_tidy(name) for name in (read_text(Path(given)).split("\n") if from_file else given.split(","))]
     if len(names := [name for name in names if name]) < 2:
-        raise InputError(
-            f"--label-names: {given!r} is neither a file of names nor two or more names joined by commas"
-        )
+        raise InputError(f"--label-names: {given!r} is neither a file of names nor two or more names joined by commas")
     return names
 
 
-def naming(
-    source: str, found: Sequence[str], names: Sequence[str], first: int | None = None
-) -> Mapping[str, str]:
+def naming(source: str, found: Sequence[str], names: Sequence[str], first: int | None = None) -> Mapping[str, str]:
     """The name of each label, in the order of `names`. A plain list counts from `first`, if that is known."""
     folded = {name.casefold() for name in names}
     if all("=" in name for name in names) and first is None:
@@ -103,9 +96,7 @@ def naming(
                 f"{source}: cannot tell how the {len(names)} names go with the labels {listing(in_order(found))}. "
                 "Give them as --label-names 0=first,1=second"
             )
-        mapping = {
-            str(number): name for number, name in enumerate(names, starts[0] if first is None else first)
-        }
+        mapping = {str(number): name for number, name in enumerate(names, starts[0] if first is None else first)}
     if not all(mapping.values()):
         raise InputError("--label-names: a name is empty")
     if renamed := [f"{old} = {new}" for old, new in mapping.items() if old != new]:

@@ -34,12 +34,8 @@ class QueryReader:
         values = [record.values.get(column) for column in self.columns.text]
         if len(values) == 1 and isinstance(values[0], list):
             values = values[0] if self.kind == "pair" else [joined(values[0])[0]]
-        if any(isinstance(value, list | dict) for value in values) or (
-            self.kind == "pair" and len(values) != 2
-        ):
-            raise self.sheet.error(
-                record, f"{', '.join(self.columns.text)} must hold plain text, not {values!r:.60}"
-            )
+        if any(isinstance(value, list | dict) for value in values) or (self.kind == "pair" and len(values) != 2):
+            raise self.sheet.error(record, f"{', '.join(self.columns.text)} must hold plain text, not {values!r:.60}")
         texts = list(map(as_text, values))
         if self.kind != "pair":
             texts = [" ".join(filter(None, texts)).removesuffix(self.end_mark).strip()]
@@ -53,3 +49,8 @@ class QueryReader:
         except TypeError as error:
             raise self.sheet.error(record, error) from None
         return Query("\n".join(texts), question, tuple(texts), candidates)
+
+    def parts(self, record: Record) -> list[str]:
+        """The texts that were joined into one, if there were several."""
+        several = self.kind != "pair" and len(self.columns.text) > 1
+        return [as_text(record.values.get(column)) for column in self.columns.text] if several else []

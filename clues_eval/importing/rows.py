@@ -41,9 +41,7 @@ Answered = list[tuple[Row, Query, tuple[Answer, ...]]]
 
 def report(sheet: Sheet, what: str, records: Sequence[Record]) -> None:
     if places := list(dict.fromkeys(record.place for record in records)):
-        note(
-            f"{sheet.source}: {len(places)} {'row' if len(places) == 1 else 'rows'} {what}: {listing(places, 5)}."
-        )
+        note(f"{sheet.source}: {len(places)} {'row' if len(places) == 1 else 'rows'} {what}: {listing(places, 5)}.")
 
 
 def report_rows(what: str, rows: Sequence[Row]) -> None:

@@ -18,16 +18,12 @@ _OURS = {"task.yaml", "pool.jsonl", "test.jsonl", "splits.json"}
 def task_home(suite: Path, name: str, force: bool) -> Path:
     """Where the task will go, provided that nothing of the user's is lost by it."""
     if not re.fullmatch(NAME_PATTERN, name) or name in (AVERAGE, "run.json", "human.json"):
-        raise InputError(
-            f"--name: {name!r} cannot name a task; use up to 64 letters, digits, '_', '-' and '.'"
-        )
+        raise InputError(f"--name: {name!r} cannot name a task; use up to 64 letters, digits, '_', '-' and '.'")
     if suite.is_file():
         raise InputError(f"{suite}: this is a file; --out names a folder")
     home = suite / name
     if home.exists() and not force:
-        raise InputError(
-            f"{home}: it exists already; add --force to replace this task, or choose another --name"
-        )
+        raise InputError(f"{home}: it exists already; add --force to replace this task, or choose another --name")
     if home.is_file() or (home.is_dir() and {path.name for path in home.iterdir()} - _OURS):
         raise InputError(f"{home}: it holds files that import did not write, so it is not replaced")
     return home
@@ -47,8 +43,7 @@ def write_task(
         return as_json_lines({k: v for k, v in item.to_row().items() if k not in shared} for item in items)
 
     splits = [
-        {"shots": shots, "split": split, "ids": [item.id for item in items]}
-        for (shots, split), items in sets.items()
+        {"shots": shots, "split": split, "ids": [item.id for item in items]} for (shots, split), items in sets.items()
     ]
     files = {
         "task.yaml": task_file_text(task.info, task.question),

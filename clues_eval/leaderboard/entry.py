@@ -117,12 +117,7 @@ def entry_of(results: Results, declared: Declarations) -> Entry:
 
 def figures(results: Results) -> list[_Figure]:
     return [
-        _Figure(
-            task=group.task,
-            shots=group.shots,
-            mean=round(score.mean, 4),
-            std=score.std and round(score.std, 4),
-        )
+        _Figure(task=group.task, shots=group.shots, mean=round(score.mean, 4), std=score.std and round(score.std, 4))
         for group, score in summarise(results).items()
     ]
 

@@ -67,9 +67,7 @@ class LeaderboardFolder:
         path = self._path_for(entry.name, existing, force)
         if not existing and not (self.path / "entries").is_dir():
             for table in (self.path / table for table in _TABLES if (self.path / table).exists()):
-                raise InputError(
-                    f"{table}: this would be overwritten, and {self.path} is not a leaderboard's folder"
-                )
+                raise InputError(f"{table}: this would be overwritten, and {self.path} is not a leaderboard's folder")
         write_atomically(path, entry.dump())
         self.write_tables()
         return path, entry
@@ -84,11 +82,7 @@ class LeaderboardFolder:
                 return path
         slug = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
         path = self.path / "entries" / f"{slug}.json"
-        return (
-            path
-            if slug and not path.exists()
-            else path.with_name(f"{slug or 'entry'}-{digest(name)[:6]}.json")
-        )
+        return path if slug and not path.exists() else path.with_name(f"{slug or 'entry'}-{digest(name)[:6]}.json")
 
     def _tables(self) -> dict[Path, str]:
         document = standings(board_of(list(self.entries().values())))
@@ -99,9 +93,7 @@ class LeaderboardFolder:
             write_atomically(path, content)
 
     def stale_tables(self) -> Iterator[Path]:
-        return (
-            path for path, content in self._tables().items() if path.is_file() and read_text(path) != content
-        )
+        return (path for path, content in self._tables().items() if path.is_file() and read_text(path) != content)
 
 
 def _reserved_names() -> set[str]:

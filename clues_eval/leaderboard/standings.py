@@ -55,17 +55,13 @@ def standings(board: Board) -> Document:
         for system in [*board.systems, *_baselines(board)]
     ]
     shared = ("name", "source", "ranked", "outside_labeled", "outside_unlabeled")
-    records = [
-        {key: entry.get(key) for key in shared} | score for entry in entries for score in entry["scores"]
-    ]
+    records = [{key: entry.get(key) for key in shared} | score for entry in entries for score in entry["scores"]]
     return Document("CLUES leaderboard", tables, {"format": 1, "entries": entries}, records, _LEAD)
 
 
 def _baselines(board: Board) -> list[System]:
     groups = [Group(task, shots) for task in board.tasks for shots in SHOTS]
-    humans = {
-        group: Score(mean) for group in groups if (mean := board.human(group.task, group.shots)) is not None
-    }
+    humans = {group: Score(mean) for group in groups if (mean := board.human(group.task, group.shots)) is not None}
     floors = {group: Score(board.floor(group.task)) for group in groups}
     return [System(HUMANS, "human", humans, ranked=False), System(FLOOR, "measured", floors, ranked=False)]
 
@@ -101,16 +97,12 @@ def _table(board: Board, task: str, title: str, systems: Sequence[System]) -> Ta
             row["All data" if count == ALL_SHOTS else f"{count} shots"] = (
                 plain if baseline else board.value(system, group)
             )
-        row["Gap to human"] = (
-            BLANK if system.source == "human" else number(board.gap(headline, score), "+.1f")
-        )
+        row["Gap to human"] = BLANK if system.source == "human" else number(board.gap(headline, score), "+.1f")
         rows.append(row | {"Outside data": text(_outside(system))})
         roles.append("baseline" if baseline else system.source)
     table = table_of(title, rows)
     notes = [
-        f"{system.name} is not ranked: {system.details['why_unranked']}."
-        for system in systems
-        if not system.ranked
+        f"{system.name} is not ranked: {system.details['why_unranked']}." for system in systems if not system.ranked
     ]
     if task == AVERAGE:
         notes.append(

@@ -23,9 +23,7 @@ class _Counts:
         from sklearn.feature_extraction.text import TfidfVectorizer
 
         weighting = {"sublinear_tf": True} if self.weighted else {"use_idf": False, "norm": None}
-        self.vectorizer = TfidfVectorizer(
-            analyzer=self._terms, vocabulary=state and state["terms"], **weighting
-        )
+        self.vectorizer = TfidfVectorizer(analyzer=self._terms, vocabulary=state and state["terms"], **weighting)
         if state and self.weighted:
             self.vectorizer.idf_ = np.array(state["idf"])
         else:
@@ -39,9 +37,7 @@ class _Counts:
             for parts in [words] if self.unit == "word" else [f" {word} " for word in words]:
                 # A pair's two texts have terms of their own.
                 terms += [
-                    f"{index} {' '.join(parts[i : i + n])}"
-                    for n in self.sizes
-                    for i in range(len(parts) - n + 1)
+                    f"{index} {' '.join(parts[i : i + n])}" for n in self.sizes for i in range(len(parts) - n + 1)
                 ]
         return terms
 

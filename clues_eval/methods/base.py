@@ -43,11 +43,7 @@ class BuiltIn(BaseModel):
             raise InputError(f"{self.name}: bad setting{setting}: {error['msg']}") from None
 
     def identity(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "version": self.version,
-            "settings": self.model_dump(exclude=self.incidental),
-        }
+        return {"name": self.name, "version": self.version, "settings": self.model_dump(exclude=self.incidental)}
 
 
 class WithModel(BuiltIn):

@@ -46,7 +46,5 @@ class ClassicFineTuning(FineTuning):
         if checkpoint.config.is_encoder_decoder:
             return GenerationObjective(checkpoint, task, self.window, self.max_answer_tokens)
         if not checkpoint.tokenizer.opening or checkpoint.tokenizer.pretrained.mask_token is None:
-            raise InputError(
-                f"classic-ft takes an encoder or an encoder-decoder, and {self.model!r} is neither"
-            )
+            raise InputError(f"classic-ft takes an encoder or an encoder-decoder, and {self.model!r} is neither")
         return self.reader(task, prompted=False)

@@ -40,9 +40,7 @@ class Random(BuiltIn):
     name: ClassVar[str] = "random"
 
     def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
-        split = random.Random(
-            "".join(example.query.context for example in train).encode(errors="replace")
-        ).random()
+        split = random.Random("".join(example.query.context for example in train).encode(errors="replace")).random()
 
         def answer(query: Query) -> Collection[str]:
             # Seeded by the query, so that the draw does not depend on the queries around it.

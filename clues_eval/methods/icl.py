@@ -41,12 +41,7 @@ class InContextLearning(WithModel):
     concurrency: Count = 4
 
     name: ClassVar[str] = "icl"
-    incidental: ClassVar[set[str]] = WithModel.incidental | {
-        "api_key_env",
-        "timeout",
-        "retries",
-        "concurrency",
-    }
+    incidental: ClassVar[set[str]] = WithModel.incidental | {"api_key_env", "timeout", "retries", "concurrency"}
 
     @property
     def _hosted(self) -> bool:
@@ -75,9 +70,7 @@ class InContextLearning(WithModel):
         checkpoint = self.checkpoint()
         tokenizer, seq2seq = checkpoint.tokenizer, checkpoint.config.is_encoder_decoder
         if not seq2seq and any("MaskedLM" in name for name in checkpoint.config.architectures or []):
-            raise InputError(
-                f"icl takes a generative model, and {self.model!r} is a masked one; try prompt-ft"
-            )
+            raise InputError(f"icl takes a generative model, and {self.model!r} is a masked one; try prompt-ft")
         has_template = bool(tokenizer.pretrained.chat_template)
         if self.chat and not has_template:
             raise InputError(f"chat=true, but the model {self.model!r} has no chat template")
@@ -90,10 +83,7 @@ class InContextLearning(WithModel):
             return Layout(task, instructions(task), demonstrations, frame)
 
         kept = fitting_shots(shots, lambda some: len(prefix_ids(tokenizer, layout(some))) <= budget)
-        model, chosen = (
-            checkpoint.frozen("generative"),
-            layout([example for shot in kept for example in shot]),
-        )
+        model, chosen = (checkpoint.frozen("generative"), layout([example for shot in kept for example in shot]))
         answerer = Answerer(model, tokenizer, chosen, window, output, self.max_answer_tokens)
         return _LocalPredictor(answerer, checkpoint.facts(model) | {"shots_used": len(kept)})
 
@@ -108,13 +98,7 @@ class InContextLearning(WithModel):
             raise InputError(f"the environment variable {named} is not set; it should hold the API key")
         output = self.max_new_tokens or 256
         server = Server(
-            self.model.removeprefix(_OPENAI),
-            self.base_url,
-            key,
-            output,
-            self.timeout,
-            self.retries,
-            self.concurrency,
+            self.model.removeprefix(_OPENAI), self.base_url, key, output, self.timeout, self.retries, self.concurrency
         )
         budget = self._prefix_budget(self.window, output) if self.window else None
         return ServerPredictor(server, task, shots, budget, seed)

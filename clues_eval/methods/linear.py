@@ -101,6 +101,4 @@ class Linear(BuiltIn):
         from safetensors.numpy import load_file
 
         task, _, stored = load_state(Path(folder) / STATE)
-        return LinearPredictor(
-            task, self.features([], stored["features"]), **load_file(Path(folder) / WEIGHTS)
-        )
+        return LinearPredictor(task, self.features([], stored["features"]), **load_file(Path(folder) / WEIGHTS))

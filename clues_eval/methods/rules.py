@@ -14,9 +14,7 @@ class Rules(BuiltIn):
 
     def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
         # Longest first and across types, so that "York" is not also found inside "New York Times".
-        entries = sorted(
-            {(name, e.query.question) for e in train for name in e.answer}, key=lambda e: (-len(e[0]), e)
-        )
+        entries = sorted({(name, e.query.question) for e in train for name in e.answer}, key=lambda e: (-len(e[0]), e))
 
         def answer(query: Query) -> Collection[str]:
             taken: list[Span] = []

@@ -38,9 +38,7 @@ class FineTuning(WithModel):
     def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
         from clues_eval.models import training
 
-        given = self.model_dump(
-            include={"learning_rate", "batch_size", "epochs", "stop_loss"}, exclude_none=True
-        )
+        given = self.model_dump(include={"learning_rate", "batch_size", "epochs", "stop_loss"}, exclude_none=True)
         with training.seeded(seed):
             objective = self.objective(task, self.shown(train), seed)
             training.train(objective, train, training.Recipe(**self.chosen_recipe() | given), seed)

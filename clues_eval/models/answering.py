@@ -40,13 +40,7 @@ def prefix_ids(tokenizer: Tokenizer, layout: Layout) -> list[int]:
 
 class Answerer:
     def __init__(
-        self,
-        model: Any,
-        tokenizer: Tokenizer,
-        layout: Layout,
-        window: int,
-        max_new_tokens: int,
-        max_answer_tokens: int,
+        self, model: Any, tokenizer: Tokenizer, layout: Layout, window: int, max_new_tokens: int, max_answer_tokens: int
     ) -> None:
         self.tokenizer, self.layout, self.task = tokenizer, layout, layout.task
         self.max_new_tokens, self.seq2seq = max_new_tokens, bool(model.config.is_encoder_decoder)
@@ -59,9 +53,7 @@ class Answerer:
         self._closing = tokenizer.closing if self.seq2seq else []
         self._room = window - len(self.shared) - len(self._closing)
         first = partial(self._spell, "" if self.seq2seq else layout.cue.text[-1:] or ":")
-        self._grammar = Grammar(
-            self.task, first, partial(self._spell, "a"), self._stops(model), max_answer_tokens
-        )
+        self._grammar = Grammar(self.task, first, partial(self._spell, "a"), self._stops(model), max_answer_tokens)
         self._decoder = decoder_for(model, self.shared)
         self.items_cut = 0
 
@@ -75,9 +67,7 @@ class Answerer:
             predictions |= dict(zip(pack, answers, strict=True))
         return [predictions[index] for index in range(len(queries))]
 
-    def stems(
-        self, query: Query, tokens: Sequence[Token] | None = None, answer_room: int | None = None
-    ) -> list[Stem]:
+    def stems(self, query: Query, tokens: Sequence[Token] | None = None, answer_room: int | None = None) -> list[Stem]:
         tokens = self._tokens(query) if tokens is None else tokens
         room = self._room - (0 if self.seq2seq else answer_room or self.max_new_tokens)
         self.items_cut += len(tokens) > room
@@ -118,10 +108,7 @@ class Answerer:
             ending = self.tokenizer.closing if nested else []
             return prompt, {name: (*self.tokenizer.ids(text), *ending) for name, text in texts.items()}
         wholes = {
-            name: [
-                t.id
-                for t in self._tokens(query, Piece(self.layout.space + text), *[self.layout.ending] * nested)
-            ]
+            name: [t.id for t in self._tokens(query, Piece(self.layout.space + text), *[self.layout.ending] * nested)]
             for name, text in texts.items()
         }
         columns = zip([token.id for token in prompt], *(ids[:-1] for ids in wholes.values()), strict=False)
@@ -142,9 +129,7 @@ class Answerer:
         for (index, name, _, ids), steps in zip(asked, scores, strict=True):
             score = float(steps[range(len(ids)), list(ids)].sum())
             found[index][name] = max(score, found[index].get(name, score))
-        margins = [
-            {name: score - some.get("", 0.0) for name, score in some.items() if name} for some in found
-        ]
+        margins = [{name: score - some.get("", 0.0) for name, score in some.items() if name} for some in found]
         return [choose(some, self.task) for some in margins]
 
     def _generate(self, queries: Sequence[Query]) -> list[Prediction]:
@@ -155,9 +140,7 @@ class Answerer:
                 active = [number for number, writer in enumerate(writers) if not writer.done]
                 if not active:
                     break
-                for number, scores in zip(
-                    active, read([Path(n, writers[n].tokens) for n in active]), strict=True
-                ):
+                for number, scores in zip(active, read([Path(n, writers[n].tokens) for n in active]), strict=True):
                     writers[number].advance(scores[0])
         return [
             self._merge([writer for (owner, _), writer in zip(owned, writers, strict=True) if owner == index])
@@ -180,10 +163,7 @@ class Answerer:
 
     def _stops(self, model: Any) -> list[int]:
         declared = model.generation_config.eos_token_id
-        stops = [
-            self.tokenizer.pretrained.eos_token_id,
-            *(declared if isinstance(declared, list) else [declared]),
-        ]
+        stops = [self.tokenizer.pretrained.eos_token_id, *(declared if isinstance(declared, list) else [declared])]
         if not self.seq2seq:
             for ending in (self.layout.ending, Piece("\n"), Piece("\n\n")):
                 for after in ([], [Piece("a")]):  # line breaks merge differently at the end of a text

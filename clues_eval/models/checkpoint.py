@@ -132,10 +132,7 @@ def _weights(checkpoint: Checkpoint, head: Head, dtype: str) -> Any:
     # Loading may draw random numbers, and only a process's first cell loads.
     with _loading(checkpoint), torch.random.fork_rng(devices=[]):
         model, loading = getattr(transformers, loader).from_pretrained(
-            checkpoint.name,
-            revision=checkpoint.revision,
-            dtype=getattr(torch, dtype),
-            output_loading_info=True,
+            checkpoint.name, revision=checkpoint.revision, dtype=getattr(torch, dtype), output_loading_info=True
         )
     if missing := sorted(key for key in loading["missing_keys"] if "pooler" not in key):
         lacks = {"none": "encoder", "masked": "masked-word head", "generative": "language-model head"}[head]

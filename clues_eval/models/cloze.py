@@ -30,12 +30,7 @@ class ClozeObjective(EncoderObjective[_Lesson]):
     """
 
     def __init__(
-        self,
-        checkpoint: Checkpoint,
-        task: TaskInfo,
-        window: int | None,
-        demonstrations: Sequence[Example],
-        seed: int,
+        self, checkpoint: Checkpoint, task: TaskInfo, window: int | None, demonstrations: Sequence[Example], seed: int
     ) -> None:
         super().__init__(checkpoint, masked=True, window=window)
         self.task, self.demonstrations = task, demonstrations
@@ -45,9 +40,7 @@ class ClozeObjective(EncoderObjective[_Lesson]):
     def _word(self, candidate: str) -> str:
         if candidate == _NOTHING:
             return "none"
-        return self.task.label_words.get(
-            candidate, candidate.replace("_", " ") if self.task.labels else candidate
-        )
+        return self.task.label_words.get(candidate, candidate.replace("_", " ") if self.task.labels else candidate)
 
     def _fillers(self, query: Query) -> dict[str, list[int]]:
         pieces = render(self.task, query, "cloze")
@@ -56,9 +49,7 @@ class ClozeObjective(EncoderObjective[_Lesson]):
         names = [*query.candidates, *([_NOTHING] if self.may_be_empty else [])]
         fillers = {name: self.tokenizer.ids(space + self._word(name)) for name in names}
         if self.task.labels and len({tuple(ids) for ids in fillers.values() if ids}) < len(fillers):
-            raise ValueError(
-                "this model's tokenizer cannot tell the label words apart; change them or the model"
-            )
+            raise ValueError("this model's tokenizer cannot tell the label words apart; change them or the model")
         return {name: ids for name, ids in fillers.items() if ids}
 
     def _windows(self, query: Query, length: int) -> list[Window]:
@@ -80,9 +71,7 @@ class ClozeObjective(EncoderObjective[_Lesson]):
             if pool:
                 pieces = render(self.task, draw.choice(pool).query, "cloze")
                 filled = [Piece(self._word(label)) if piece.field == "mask" else piece for piece in pieces]
-                more = self.tokenizer.encode(
-                    [Piece(self.tokenizer.pretrained.sep_token or "\n", CONTROL), *filled]
-                )
+                more = self.tokenizer.encode([Piece(self.tokenizer.pretrained.sep_token or "\n", CONTROL), *filled])
                 tokens += more if len(tokens) + len(more) <= room else []
         return tokens
 
@@ -115,9 +104,7 @@ class ClozeObjective(EncoderObjective[_Lesson]):
 
     def _rivals(self, lesson: _Lesson) -> dict[str, list[int]]:
         """Each length costs a pass, so a step sees the right answer's length and one other at random."""
-        lengths = {
-            len(ids) for name, ids in lesson.fillers.items() if name in lesson.example.answer or not name
-        }
+        lengths = {len(ids) for name, ids in lesson.fillers.items() if name in lesson.example.answer or not name}
         if others := sorted({len(ids) for ids in lesson.fillers.values()} - lengths):
             lengths.add(self.sampler.choice(others))
         return {name: ids for name, ids in lesson.fillers.items() if len(ids) in lengths}
@@ -138,7 +125,5 @@ class ClozeObjective(EncoderObjective[_Lesson]):
             for (query, fillers), margins in zip(asked, self._margins(asked), strict=True):
                 longest = max(map(len, fillers.values()), default=1)
                 self.notes["items_cut"] += len(self._with_masks(query, longest)) > self.room
-                predictions.append(
-                    choose({name: margin.item() for name, margin in margins.items()}, self.task)
-                )
+                predictions.append(choose({name: margin.item() for name, margin in margins.items()}, self.task))
         return predictions

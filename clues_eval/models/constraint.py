@@ -27,9 +27,7 @@ class _Node:
             if not left:
                 break
             node = node.children.setdefault(token, _Node())
-            whole = (
-                index + 1 == len(tokens) or tokens[index + 1][1] > end
-            )  # bytes of one character share an end
+            whole = index + 1 == len(tokens) or tokens[index + 1][1] > end  # bytes of one character share an end
             if whole and end in left:
                 answer = left.pop(end)
                 node.answer = answer if node.answer is None else node.answer
@@ -67,9 +65,7 @@ class Writer:
         options = [*node.children, *more]
         token = options[int(log_probabilities[options].argmax())] if options else None
         going_on = -torch.inf if token is None else float(log_probabilities[token])
-        stopping = (
-            -torch.inf if node.answer is None else float(log_probabilities[self.grammar.stops].logsumexp(0))
-        )
+        stopping = -torch.inf if node.answer is None else float(log_probabilities[self.grammar.stops].logsumexp(0))
         self.score += max(going_on, stopping)
         stop = token is None or stopping > going_on
         if node.answer and (stop or token in more):

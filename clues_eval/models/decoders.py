@@ -88,9 +88,7 @@ class TreeDecoder:
         rows = {node: row for row, node in enumerate(dict.fromkeys(node for some in wanted for node in some))}
         logits = self.model(
             input_ids=torch.tensor([tree.tokens[done:]], device=device),
-            position_ids=torch.tensor(
-                [[self.prefix_length + len(line) - 1 for line in lines]], device=device
-            ),
+            position_ids=torch.tensor([[self.prefix_length + len(line) - 1 for line in lines]], device=device),
             attention_mask=mask[None, None].to(device),
             cache=self.cache,
             use_cache=True,
@@ -139,16 +137,11 @@ class Seq2SeqDecoder:
             logits = model(
                 encoder_outputs=(states[owners],),
                 attention_mask=inputs["attention_mask"][owners],
-                decoder_input_ids=padded([[start, *path.tokens] for path in paths], padding, model.device)[
-                    "input_ids"
-                ],
+                decoder_input_ids=padded([[start, *path.tokens] for path in paths], padding, model.device)["input_ids"],
                 use_cache=False,
             ).logits
             lengths = [len(path.tokens) + 1 for path in paths]
-            return [
-                _log_probabilities(row[n - p.read : n])
-                for row, n, p in zip(logits, lengths, paths, strict=True)
-            ]
+            return [_log_probabilities(row[n - p.read : n]) for row, n, p in zip(logits, lengths, paths, strict=True)]
 
         yield read
 

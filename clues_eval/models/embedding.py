@@ -24,16 +24,9 @@ class Embedder:
         """The mean of a text's token vectors. A pair gives u, v and |u - v|, as in Sentence-BERT."""
         texts = [[self.tokenizer.ids(segment) for segment in query.segments] for query in queries]
         self.items_cut = sum(any(len(ids) > self.room for ids in some) for some in texts)
-        rows = [
-            [*self.tokenizer.opening, *ids[: self.room], *self.tokenizer.closing]
-            for some in texts
-            for ids in some
-        ]
+        rows = [[*self.tokenizer.opening, *ids[: self.room], *self.tokenizer.closing] for some in texts for ids in some]
         with torch.inference_mode():
-            means = {
-                index: state.float().mean(0)
-                for index, state in encode(self.model, rows, self.tokenizer.padding)
-            }
+            means = {index: state.float().mean(0) for index, state in encode(self.model, rows, self.tokenizer.padding)}
         vectors = torch.nn.functional.normalize(torch.stack([means[index] for index in range(len(rows))]))
         parts = vectors.reshape(len(queries), -1, vectors.shape[1]).unbind(1)
         contrast = [(parts[0] - parts[1]).abs()] if len(parts) == 2 else []

@@ -24,9 +24,7 @@ class EncoderObjective(Objective[Lesson]):
         super().__init__(checkpoint)
         self.tokenizer = checkpoint.tokenizer
         if masked and (checkpoint.config.is_encoder_decoder or self.tokenizer.pretrained.mask_token is None):
-            raise InputError(
-                f"the model {checkpoint.name!r} is not a masked language model, which a cloze needs"
-            )
+            raise InputError(f"the model {checkpoint.name!r} is not a masked language model, which a cloze needs")
         self.model = checkpoint.trainable("masked" if masked else "none")
         frame = len(self.tokenizer.opening) + len(self.tokenizer.closing)
         self.room = min(window or checkpoint.window, checkpoint.window) - frame

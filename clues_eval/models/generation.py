@@ -23,16 +23,12 @@ class _Lesson(NamedTuple):
 
 
 class GenerationObjective(Objective[_Lesson]):
-    def __init__(
-        self, checkpoint: Checkpoint, task: TaskInfo, window: int | None, max_answer_tokens: int
-    ) -> None:
+    def __init__(self, checkpoint: Checkpoint, task: TaskInfo, window: int | None, max_answer_tokens: int) -> None:
         super().__init__(checkpoint)
         self.model, self.tokenizer, self.task = checkpoint.trainable("generative"), checkpoint.tokenizer, task
         layout = Layout(task, "", [], plain_frame)
         window = window or checkpoint.window
-        self.answerer = Answerer(
-            self.model, self.tokenizer, layout, window, _MAX_NEW_TOKENS, max_answer_tokens
-        )
+        self.answerer = Answerer(self.model, self.tokenizer, layout, window, _MAX_NEW_TOKENS, max_answer_tokens)
 
     def lessons(self, example: Example) -> list[_Lesson]:
         lessons = []

@@ -58,11 +58,7 @@ class Layout:
     """
 
     def __init__(
-        self,
-        task: TaskInfo,
-        intro: str,
-        demonstrations: Sequence[Example],
-        frame: Callable[[int], list[Piece]],
+        self, task: TaskInfo, intro: str, demonstrations: Sequence[Example], frame: Callable[[int], list[Piece]]
     ) -> None:
         self.task = task
         joints = iter(frame(2 * len(demonstrations) + 1))
@@ -93,9 +89,7 @@ def chat_frame(tokenizer: Any) -> Callable[[int], list[Piece]]:
     """The model's chat template, rendered around markers so that it never sees users' text."""
 
     def frame(turns: int) -> list[Piece]:
-        messages = [
-            {"role": "assistant" if turn % 2 else "user", "content": "\ue000"} for turn in range(turns)
-        ]
+        messages = [{"role": "assistant" if turn % 2 else "user", "content": "\ue000"} for turn in range(turns)]
         text = tokenizer.apply_chat_template(
             messages,
             tokenize=False,

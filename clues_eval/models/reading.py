@@ -107,9 +107,7 @@ class _Reader(EncoderObjective[Lesson]):
 
 
 def _words(window: Window, source: str, spans: Sequence[Span]) -> list[Word]:
-    inside = [
-        index for index, token in enumerate(window) if token.field == source and token.end > token.start
-    ]
+    inside = [index for index, token in enumerate(window) if token.field == source and token.end > token.start]
     starts, ends = [window[index].start for index in inside], [window[index].end for index in inside]
     words: list[Word] = []
     for start, end in spans:
@@ -133,12 +131,7 @@ class SpanObjective(_Reader[_SpanLesson]):
     """A span scores as its start plus its end, against the first token, which stands for "no answer"."""
 
     def __init__(
-        self,
-        checkpoint: Checkpoint,
-        task: TaskInfo,
-        prompted: bool,
-        window: int | None,
-        max_answer_tokens: int,
+        self, checkpoint: Checkpoint, task: TaskInfo, prompted: bool, window: int | None, max_answer_tokens: int
     ) -> None:
         super().__init__(checkpoint, task, prompted, window, outputs=2)
         self.max_answer_tokens = max_answer_tokens
@@ -169,9 +162,7 @@ class SpanObjective(_Reader[_SpanLesson]):
     def lessons(self, example: Example) -> list[_SpanLesson]:
         lessons = []
         for view in self.views(example.query):
-            gold = [
-                place for span in sorted(example.answer) for place in self._places(example.query, view, span)
-            ]
+            gold = [place for span in sorted(example.answer) for place in self._places(example.query, view, span)]
             options = list(dict.fromkeys([*gold, *self._options(example.query, view)]))
             lessons.append(_SpanLesson(view, options, list(range(len(set(gold))))))
         return lessons if not example.answer or any(lesson.gold for lesson in lessons) else []
@@ -187,9 +178,7 @@ class SpanObjective(_Reader[_SpanLesson]):
         margins: dict[str, float] = {}
         for view, scores in scored:
             options = self._options(query, view)
-            for answer, margin in zip(
-                options.values(), _margins(view, list(options), scores).tolist(), strict=True
-            ):
+            for answer, margin in zip(options.values(), _margins(view, list(options), scores).tolist(), strict=True):
                 margins[answer] = max(margin, margins.get(answer, margin))
         return choose(margins, self.task, keep_scores=bool(query.candidates))
 
@@ -213,16 +202,12 @@ class TaggingObjective(_Reader[_TagLesson]):
 
     def scores(self, views: Sequence[View]) -> list[torch.Tensor]:
         scores = self.token_scores(views, copy_column=BEGIN)
-        return [
-            some[[word.first_token for word in view.words]] for view, some in zip(views, scores, strict=True)
-        ]
+        return [some[[word.first_token for word in view.words]] for view, some in zip(views, scores, strict=True)]
 
     def lessons(self, example: Example) -> list[_TagLesson]:
         views = self.views(example.query)
         # Longest first, so that "York" does not split "New York".
-        places = [
-            occurrences(views[0].text, span) for span in sorted(example.answer, key=lambda s: (-len(s), s))
-        ]
+        places = [occurrences(views[0].text, span) for span in sorted(example.answer, key=lambda s: (-len(s), s))]
         if not all(places):
             return []
         lessons = []

@@ -50,9 +50,7 @@ class _Transient(Exception):
 
 
 class ServerPredictor:
-    def __init__(
-        self, server: Server, task: TaskInfo, shots: Sequence[Shot], budget: int | None, seed: int
-    ) -> None:
+    def __init__(self, server: Server, task: TaskInfo, shots: Sequence[Shot], budget: int | None, seed: int) -> None:
         self.server, self.task = server, task
         kept = fitting_shots(
             shots, lambda some: budget is None or _size(self._turns(some)) <= budget * _BYTES_PER_TOKEN
@@ -67,12 +65,8 @@ class ServerPredictor:
     def predict(self, queries: Sequence[Query]) -> list[Prediction]:
         server = self.server
         # The client would send these, read from the environment, to any server.
-        private = (
-            dict.fromkeys(["OpenAI-Organization", "OpenAI-Project"], openai.omit) if server.base_url else {}
-        )
-        client = openai.OpenAI(
-            base_url=server.base_url, api_key=server.api_key, timeout=server.timeout, max_retries=0
-        )
+        private = dict.fromkeys(["OpenAI-Organization", "OpenAI-Project"], openai.omit) if server.base_url else {}
+        client = openai.OpenAI(base_url=server.base_url, api_key=server.api_key, timeout=server.timeout, max_retries=0)
         pool = ThreadPoolExecutor(server.concurrency)
         try:
             # One request goes first, to fail early, settle the options and warm the server's prefix cache.
@@ -128,9 +122,7 @@ class ServerPredictor:
         options: dict[str, Any] = dict(self.options)
         create: Any = client.chat.completions.with_raw_response.create
         try:
-            return json.loads(
-                create(model=self.server.model, messages=messages, extra_headers=headers, **options).text
-            )
+            return json.loads(create(model=self.server.model, messages=messages, extra_headers=headers, **options).text)
         except (openai.APIConnectionError, json.JSONDecodeError) as error:
             raise _Transient(error) from None
         except openai.APIStatusError as error:

@@ -20,9 +20,7 @@ def is_boundary(text: str, index: int) -> bool:
 
 
 def _joins(character: str) -> bool:
-    return character == "\u200d" or (
-        unicodedata.category(character) in ("Mn", "Mc", "Sk") and character > "\xff"
-    )
+    return character == "\u200d" or (unicodedata.category(character) in ("Mn", "Mc", "Sk") and character > "\xff")
 
 
 def is_unspaced(character: str) -> bool:

@@ -129,9 +129,7 @@ def slide(tokens: Sequence[Token], room: int, field: str) -> list[list[Token]]:
     first, last = inside[0], inside[-1] + 1
     width = room - (len(tokens) - (last - first))
     if width < 2:
-        raise ValueError(
-            f"the question and template take {room - width} tokens, and the window leaves only {room}"
-        )
+        raise ValueError(f"the question and template take {room - width} tokens, and the window leaves only {room}")
     step = width - min(width // 2, 128)
     starts = [*range(first, last - width, step), max(first, last - width)]
     return [[*tokens[:first], *tokens[start : min(start + width, last)], *tokens[last:]] for start in starts]

@@ -72,9 +72,7 @@ class Objective(torch.nn.Module, Generic[Lesson]):
         return self.checkpoint.facts(self) | self.notes
 
 
-def choice_loss(
-    margins: torch.Tensor, gold: list[int], max_answers: int | None, may_be_empty: bool
-) -> torch.Tensor:
+def choice_loss(margins: torch.Tensor, gold: list[int], max_answers: int | None, may_be_empty: bool) -> torch.Tensor:
     """Margins are scores relative to "no answer". Any of the gold options counts as right."""
     if max_answers is None:
         targets = torch.zeros_like(margins)
@@ -98,9 +96,7 @@ def train(objective: Objective[Any], examples: Sequence[Example], recipe: Recipe
     lessons = [lesson for some in by_example for lesson in some]
     objective.notes |= {"examples_skipped": by_example.count([]), "steps": 0}
     if examples and not lessons:
-        raise ValueError(
-            "no training answer could be found in its context, so there is nothing to learn from"
-        )
+        raise ValueError("no training answer could be found in its context, so there is nothing to learn from")
     if not lessons or not recipe.epochs:
         objective.requires_grad_(False)
         return
@@ -139,9 +135,7 @@ def _optimizer(objective: Objective[Any], recipe: Recipe) -> torch.optim.Optimiz
         {"params": [p for name, p in named if not name.startswith("head.")], "lr": recipe.learning_rate},
         {"params": [p for name, p in named if name.startswith("head.")], "lr": recipe.head_learning_rate},
     ]
-    return (
-        torch.optim.Adamax(groups) if recipe.optimizer == "adamax" else torch.optim.AdamW(groups, fused=True)
-    )
+    return torch.optim.Adamax(groups) if recipe.optimizer == "adamax" else torch.optim.AdamW(groups, fused=True)
 
 
 def _rate(step: int, total: int, recipe: Recipe) -> float:

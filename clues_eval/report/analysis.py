@@ -39,14 +39,10 @@ def comparison(a: Run, b: Run) -> Document:
         "last column; the intervals have no correction."
     ]
     if any(row["partial"] for row in rows):
-        notes.append(
-            "Some rows use only the splits that both runs have. One split speaks for that split alone."
-        )
+        notes.append("Some rows use only the splits that both runs have. One split speaks for that split alone.")
     title = f"A = {a.name}, B = {b.name}"
     notes += _caveats([a, b])
-    return Document(
-        title, [table_of(title, shown, notes)], {"format": 1, "a": a.name, "b": b.name, "rows": rows}, rows
-    )
+    return Document(title, [table_of(title, shown, notes)], {"format": 1, "a": a.name, "b": b.name, "rows": rows}, rows)
 
 
 def variance_report(runs: Sequence[Run]) -> Document:
@@ -73,10 +69,7 @@ def _heading(row: Mapping[str, Any], named: bool) -> dict[str, Value]:
 
 def _split_table(rows: Rows, named: bool) -> Table:
     groups = [list(group) for _, group in groupby(rows, _key)]
-    shown = [
-        _heading(some[0], named) | {f"Split {row['split']}": number(row["s1"]) for row in some}
-        for some in groups
-    ]
+    shown = [_heading(some[0], named) | {f"Split {row['split']}": number(row["s1"]) for row in some} for some in groups]
     return table_of("S1 of each split", shown)
 
 
@@ -101,13 +94,9 @@ def _noise_table(rows: Rows, named: bool, runs: Sequence[Run]) -> Table:
         "method that this design finds four times in five; pairing does better where two methods err alike."
     ]
     if any(row["seeds"] == 1 for row in rows):
-        notes.append(
-            "With one seed per split, seed and split variance cannot be told apart: add --seeds 0,1,2."
-        )
+        notes.append("With one seed per split, seed and split variance cannot be told apart: add --seeds 0,1,2.")
     if any(run.method["name"] == "icl" and len({r.cell.seed for r in run.cells}) > 1 for run in runs):
-        notes.append(
-            "For icl the seed sets the order of the demonstrations, so Seeds is the effect of order."
-        )
+        notes.append("For icl the seed sets the order of the demonstrations, so Seeds is the effect of order.")
     if any(row["splits"] == 1 for row in rows):
         notes.append("With one split, the variance between splits is unknown and is left out.")
     return table_of("Where the noise comes from", shown, notes + _caveats(runs))
@@ -120,8 +109,8 @@ def _size_table(rows: Rows) -> Table:
     for row in sorted(rows, key=lambda row: (tasks.index(row["task"]), row["parameters"] or 0)):
         size = number(row["parameters"] / 1e6, ".1f", "M") if row["parameters"] else text("not reported")
         heading = {"Task": _heading(row, True)["Task"], "Run": text(row["run"]), "Parameters": size, **shots}
-        shown.setdefault((row["task"], row["template"], row["run"]), heading)[f"{row['shots']} shots"] = (
-            number(row["std"])
+        shown.setdefault((row["task"], row["template"], row["run"]), heading)[f"{row['shots']} shots"] = number(
+            row["std"]
         )
     return table_of("Standard deviation over splits, by model size and shots", list(shown.values()))
 
@@ -160,9 +149,7 @@ def _flip_table(rows: Rows, runs: Sequence[Run]) -> Table:
                     "Answer of each split": text(" / ".join(_clip(answer, 14) for answer in answers)),
                 }
             )
-    note = (
-        f"At most {_FLIPS_SHOWN} of each row's flips, the least settled first; --format json lists them all."
-    )
+    note = f"At most {_FLIPS_SHOWN} of each row's flips, the least settled first; --format json lists them all."
     return table_of("Items whose answer flips between splits", shown, [note])
 
 

@@ -63,9 +63,7 @@ class Board:
 
     def human(self, task: str, shots: int) -> float | None:
         groups = [Group(part, shots) for part in self.parts(task)]
-        return (
-            fmean(self.humans[group] for group in groups) if all(g in self.humans for g in groups) else None
-        )
+        return fmean(self.humans[group] for group in groups) if all(g in self.humans for g in groups) else None
 
     def gap(self, group: Group, score: Score) -> float | None:
         human = self.human(group.task, group.shots)

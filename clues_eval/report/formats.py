@@ -46,9 +46,7 @@ def to_json(document: Document) -> str:
 
 def spreadsheet_safe(value: Any) -> Any:
     """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
-    return (
-        f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
-    )
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 
 
 def to_csv(document: Document) -> str:
@@ -57,9 +55,7 @@ def to_csv(document: Document) -> str:
     writer = csv.DictWriter(buffer, columns, lineterminator="\n")
     writer.writeheader()
     for record in document.records:
-        writer.writerow(
-            {k: round(v, 4) if isinstance(v, float) else spreadsheet_safe(v) for k, v in record.items()}
-        )
+        writer.writerow({k: round(v, 4) if isinstance(v, float) else spreadsheet_safe(v) for k, v in record.items()})
     return buffer.getvalue()
 
 

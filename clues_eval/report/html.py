@@ -51,12 +51,7 @@ def _viewer(runs: Sequence[Run]) -> dict[str, Any]:
             "run": run.name,
             **group._asdict(),
             "cells": [
-                {
-                    "split": r.cell.split,
-                    "seed": r.cell.seed,
-                    "answers": r.answers,
-                    "scores": list(map(round, r.scores)),
-                }
+                {"split": r.cell.split, "seed": r.cell.seed, "answers": r.answers, "scores": list(map(round, r.scores))}
                 for r in cells
             ],
         }

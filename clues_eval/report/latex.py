@@ -27,9 +27,7 @@ _SETTABLE = re.compile(r"[ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿĆćČčŁłŃńŐ�
 
 def to_latex(document: Document) -> str:
     body = "\n".join(map(_table, document.tables))
-    foreign = sorted(
-        {character for character in body if character != "\n" and not _SETTABLE.match(character)}
-    )
+    foreign = sorted({character for character in body if character != "\n" and not _SETTABLE.match(character)})
     fallbacks = [rf"\DeclareUnicodeCharacter{{{ord(c):04X}}}{{{{[U+{ord(c):04X}]}}}}" for c in foreign]
     if fallbacks:
         comment = "% pdfLaTeX has no glyphs for these; XeLaTeX with a suitable font sets them as they are."
@@ -56,9 +54,7 @@ def _table(table: Table) -> str:
         r"\end{tabular}}",
     ]
     if table.notes:
-        lines.append(
-            rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {_escape(' '.join(table.notes))}}}"
-        )
+        lines.append(rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {_escape(' '.join(table.notes))}}}")
     return "\n".join([*lines, r"\end{table}", ""])
 
 

@@ -8,7 +8,7 @@ from clues_eval.report.board import interval_text
 from clues_eval.report.table import Document, Value, number, table_of, text
 
 if TYPE_CHECKING:
-    from clues_eval.advice.audit import Finding
+    from clues_eval.advice.audit.findings import Finding
     from clues_eval.advice.choosing import Standing, Trial
 
 
@@ -17,29 +17,17 @@ def audit_report(found: Mapping[str, Sequence["Finding"]], measured_by: str) -> 
     for task, findings in found.items():
         ordered = sorted(findings, key=lambda finding: finding.level != "warning")
         rows = [
-            {
-                "Level": Value(f.level, strong=f.level == "warning"),
-                "Check": text(f.check),
-                "Finding": text(f.message),
-            }
+            {"Level": Value(f.level, strong=f.level == "warning"), "Check": text(f.check), "Finding": text(f.message)}
             for f in ordered
         ]
-        tables.append(
-            table_of(task, rows, [f"Lengths are {measured_by}."] if task == list(found)[-1] else [])
-        )
+        tables.append(table_of(task, rows, [f"Lengths are {measured_by}."] if task == list(found)[-1] else []))
     records = [{"task": task, **asdict(finding)} for task, findings in found.items() for finding in findings]
-    flat = [
-        {key: record[key] for key in ("task", "check", "level", "count", "message")} for record in records
-    ]
+    flat = [{key: record[key] for key in ("task", "check", "level", "count", "message")} for record in records]
     return Document("Audit", tables, {"format": 1, "lengths": measured_by, "findings": records}, flat)
 
 
 def choice_report(
-    title: str,
-    standings: Sequence["Standing"],
-    tied: Sequence["Standing"],
-    trials: Sequence["Trial"],
-    command: str,
+    title: str, standings: Sequence["Standing"], tied: Sequence["Standing"], trials: Sequence["Trial"], command: str
 ) -> Document:
     records: list[dict[str, Any]] = [
         {
@@ -87,9 +75,7 @@ def _advice(standings: Sequence["Standing"], tied: Sequence["Standing"]) -> list
     label = chosen.trial.candidate.label
     if len(tied) > 1:
         names = ", ".join(standing.trial.candidate.label for standing in tied)
-        advice = [
-            f"These examples cannot tell which is best of: {names}. Recommended: {label}, the cheapest."
-        ]
+        advice = [f"These examples cannot tell which is best of: {names}. Recommended: {label}, the cheapest."]
     else:
         advice = [f"Recommended: {label}."]
     if (gap := best.estimate.mean - chosen.estimate.mean) >= 5:
@@ -97,7 +83,5 @@ def _advice(standings: Sequence["Standing"], tied: Sequence["Standing"]) -> list
             f"If cost is no concern, {best.trial.candidate.label} is the better bet: it scored {gap:.0f} points more."
         )
     if any(standing.tied for standing in standings if standing.trial.candidate.reference):
-        advice.append(
-            "No method is shown to beat the majority answer. More labelled examples would help most."
-        )
+        advice.append("No method is shown to beat the majority answer. More labelled examples would help most.")
     return advice

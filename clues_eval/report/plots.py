@@ -93,9 +93,7 @@ def _shots_axis(axes: Axes, board: Board, task: str, shots: Sequence[int]) -> No
     axes.set(xlabel="Shots", xlim=(-0.45, len(shots) - 0.55))
     human = {x: mean for x, count in enumerate(shots) if (mean := board.human(task, count)) is not None}
     marker = "_" if len(human) == 1 else ""
-    axes.plot(
-        list(human), list(human.values()), color=INK, linewidth=1.8, marker=marker, markersize=120, mew=1.8
-    )
+    axes.plot(list(human), list(human.values()), color=INK, linewidth=1.8, marker=marker, markersize=120, mew=1.8)
     _floor(axes, board, task)
 
 
@@ -109,9 +107,7 @@ def curves(axes: Axes, board: Board, series: Sequence[Series], task: str) -> Non
     for one in (one for one in series if not one.system.results):
         points = one.points(task)
         means = [score.mean for score in points.values()]
-        axes.plot(
-            [shots.index(count) for count in points], means, linewidth=0.9, marker=".", **one.style("line")
-        )
+        axes.plot([shots.index(count) for count in points], means, linewidth=0.9, marker=".", **one.style("line"))
     for one, shift in _dodged(series, task, 0.3):
         points = one.points(task)
         xs = [shots.index(count) + shift for count in points]
@@ -126,9 +122,7 @@ def splits(axes: Axes, board: Board, series: Sequence[Series], task: str) -> Non
     for one, shift in _dodged(series, task, 0.75):
         for count, score in one.points(task).items():
             x, dots = shots.index(count) + shift, list(score.by_split.values())
-            axes.plot(
-                [x] * len(dots), dots, linestyle="", marker=one.marker, alpha=0.55, mew=0, **one.style(count)
-            )
+            axes.plot([x] * len(dots), dots, linestyle="", marker=one.marker, alpha=0.55, mew=0, **one.style(count))
             axes.plot([x], [score.mean], marker="_", markersize=11, mew=1.6, **one.style(f"{count}-mean"))
     _shots_axis(axes, board, task, shots)
 
@@ -155,14 +149,7 @@ def spread(axes: Axes, board: Board, series: Sequence[Series], task: str) -> Non
         for count, score in one.points(task).items():
             if size and score.std is not None:
                 width = 4 + 7 * (shots.index(count) + 1) / len(shots)
-                axes.plot(
-                    [size / 1e6],
-                    [score.std],
-                    marker=one.marker,
-                    markersize=width,
-                    alpha=0.6,
-                    **one.style(count),
-                )
+                axes.plot([size / 1e6], [score.std], marker=one.marker, markersize=width, alpha=0.6, **one.style(count))
     axes.set(ylabel="Deviation over splits", ylim=(0, None))
     _log_axis(axes, "Parameters, millions")
 
@@ -193,16 +180,9 @@ class Plot(NamedTuple):
 
 
 PLOTS = (
-    Plot(
-        "curves", "Learning curves", "Mean S1 by shots, with 95% intervals, against the human line.", curves
-    ),
+    Plot("curves", "Learning curves", "Mean S1 by shots, with 95% intervals, against the human line.", curves),
     Plot("splits", "Every split", "Each dot is one training split, and the bar is their mean.", splits),
-    Plot(
-        "cost",
-        "Score against cost",
-        "At each system's most shots. Times come from whatever machine ran it.",
-        cost,
-    ),
+    Plot("cost", "Score against cost", "At each system's most shots. Times come from whatever machine ran it.", cost),
     Plot("spread", "Variance against model size", "A larger mark has more shots.", spread),
 )
 
@@ -235,9 +215,7 @@ def save_plots(board: Board, folder: Path) -> Iterator[Path]:
         if tasks := plot.tasks(board, series):
             with _styled():
                 figure = _grid(plot, board, series, tasks)
-                files = {
-                    folder / f"{plot.name}.{form}": _encoded(figure, form) for form in ("png", "svg", "pdf")
-                }
+                files = {folder / f"{plot.name}.{form}": _encoded(figure, form) for form in ("png", "svg", "pdf")}
             for path, content in files.items():
                 write_atomically(path, content)
                 yield path
@@ -250,16 +228,12 @@ def _grid(plot: Plot, board: Board, series: Sequence[Series], tasks: Sequence[st
     for index, task in enumerate(tasks, start=1):
         axes = figure.add_subplot(rows, columns, index, title=one_line(task))
         plot.draw(axes, board, series, task)
-    keys = [
-        (Line2D([], [], color=one.colour, marker=one.marker), one.system.name) for one in series if one.marker
-    ]
+    keys = [(Line2D([], [], color=one.colour, marker=one.marker), one.system.name) for one in series if one.marker]
     if plot.draw is curves and any(not one.marker for one in series):
         keys.append((Line2D([], [], color=GREY, linewidth=0.9, marker="."), "Published"))
     if plot.draw is not spread:
         keys += [(Line2D([], [], color=INK, linewidth=1.8), "Humans")] if board.humans else []
         keys.append((Line2D([], [], color=INK, linewidth=1, linestyle=(0, (2, 2))), "Floor"))
     handles, names = zip(*keys, strict=True)
-    figure.legend(
-        handles, list(map(one_line, names)), loc="outside lower center", ncols=columns + 1, frameon=False
-    )
+    figure.legend(handles, list(map(one_line, names)), loc="outside lower center", ncols=columns + 1, frameon=False)
     return figure

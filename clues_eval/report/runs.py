@@ -32,9 +32,7 @@ def distinct(runs: Sequence[Run]) -> list[Run]:
 def board_of(runs: Sequence[Run]) -> Board:
     require_same_data(runs)
     sheets = {task: sheet for run in runs for task, sheet in run.tasks.items()}
-    humans = {
-        Group(task, shots): mean for task, sheet in sheets.items() for shots, mean in sheet.human.items()
-    }
+    humans = {Group(task, shots): mean for task, sheet in sheets.items() for shots, mean in sheet.human.items()}
     systems = [System.measured(run, list(sheets)) for run in runs]
     return Board(systems, {task: sheet.floor.score for task, sheet in sheets.items()}, humans)
 
@@ -87,12 +85,7 @@ def _totals(run: Run, group: Group) -> dict[str, Any]:
         return float(sum(sum(some) / len(some) for some in by_split) / len(splits))
 
     counts = {name: sum(row.get(name, 0) for row in rows) for name in _COUNTED}
-    return {
-        "splits": len(splits),
-        "s1_strict": mean("s1_strict"),
-        "s1_normalized": mean("s1_normalized"),
-        **counts,
-    }
+    return {"splits": len(splits), "s1_strict": mean("s1_strict"), "s1_normalized": mean("s1_normalized"), **counts}
 
 
 def group_values(task: str, shots: int, template: str) -> dict[str, Value]:
@@ -105,9 +98,7 @@ def _score_table(title: str, board: Board, warnings: Sequence[str]) -> Table:
     order = [*board.floors, *board.tasks]
     groups = {group for system in board.systems for group in system.scores}
     rows, tasks = [], []
-    for group in sorted(
-        groups, key=lambda g: (order.index(g.task), g.shots, g.template != DEFAULT_TEMPLATE, g)
-    ):
+    for group in sorted(groups, key=lambda g: (order.index(g.task), g.shots, g.template != DEFAULT_TEMPLATE, g)):
         for system in (system for system in board.systems if group in system.scores):
             score = system.scores[group]
             few = score.shots_used is not None and score.shots_used < group.shots
@@ -125,9 +116,7 @@ def _score_table(title: str, board: Board, warnings: Sequence[str]) -> Table:
                 }
             )
     table = table_of(title, rows)
-    notes = [
-        "± is the standard deviation over splits (n - 1). The interval counts both splits and test items."
-    ]
+    notes = ["± is the standard deviation over splits (n - 1). The interval counts both splits and test items."]
     if set(tasks) - set(board.floors):
         notes.append("For the average, ± is the official one: the root of the tasks' summed variances.")
     if any(score.std is None for system in board.systems for score in system.scores.values()):
@@ -150,9 +139,7 @@ def _secondary(records: Sequence[dict[str, Any]], named: bool) -> list[Table]:
         for record in records
         if len({round(record[name], 1) for name in ("mean", "s1_strict", "s1_normalized")}) > 1
     ]
-    note = (
-        "Strict reads an item's alternatives as one set. Normalised ignores case, punctuation and articles."
-    )
+    note = "Strict reads an item's alternatives as one set. Normalised ignores case, punctuation and articles."
     return [table_of("Other readings of S1, where they differ", rows, [note])] if rows else []
 
 
@@ -161,11 +148,9 @@ def _warnings(run: Run, named: bool) -> Iterator[str]:
     if not run.complete:
         yield incomplete_message(run)
     if run.suite == STARTER:
-        yield f"{prefix}The starter suite is model-written and model-labelled. It is for trying things out, and never ranks."
+        yield f"{prefix}The starter suite is model-written and model-labelled: for trying things out, not ranking."
     for name, meaning in _COUNTED.items():
-        counts = {
-            task: sum(row.get(name, 0) for row in run.rows if row["task"] == task) for task in run.tasks
-        }
+        counts = {task: sum(row.get(name, 0) for row in run.rows if row["task"] == task) for task in run.tasks}
         if where := ", ".join(f"{task} {count}" for task, count in counts.items() if count):
             yield f"{prefix}{sum(counts.values())} {meaning} (summed over cells: {where})."
     yield from (prefix + warning for warning in overlap_warnings(run))
@@ -174,9 +159,7 @@ def _warnings(run: Run, named: bool) -> Iterator[str]:
 def overlap_warnings(run: Run) -> Iterator[str]:
     shares = {group: run.tasks[group.task].overlap.get(group.shots, 0.0) for group in run.groups}
     heavy = {group: share for group, share in shares.items() if share >= HEAVY_OVERLAP}
-    if heavy := {
-        group: share for group, share in heavy.items() if len({r.cell.split for r in run.groups[group]}) > 1
-    }:
+    if heavy := {group: share for group, share in heavy.items() if len({r.cell.split for r in run.groups[group]}) > 1}:
         tasks = ", ".join(dict.fromkeys(group.task for group in heavy))
         yield (
             f"The splits of {tasks} overlap heavily from {min(group.shots for group in heavy)} shots on (up to "

@@ -35,10 +35,7 @@ class Table:
 
     @property
     def numeric(self) -> list[bool]:
-        return [
-            any(row.values[index].number is not None for row in self.rows)
-            for index in range(len(self.columns))
-        ]
+        return [any(row.values[index].number is not None for row in self.rows) for index in range(len(self.columns))]
 
 
 @dataclass(frozen=True)

@@ -55,9 +55,7 @@ def fit_copy(method: Method, task: TaskInfo, train: Sequence[Example], seed: int
         ) from None
     predictor = fresh.fit(task, list(train), seed)
     if not callable(getattr(predictor, "predict", None)):
-        raise AdapterError(
-            f"fit() returned {predictor!r:.60}, which has no predict(); is `return self` missing?"
-        )
+        raise AdapterError(f"fit() returned {predictor!r:.60}, which has no predict(); is `return self` missing?")
     return predictor
 
 

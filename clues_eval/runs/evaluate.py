@@ -68,9 +68,7 @@ def evaluate(
 def taken_by(method: Method, tasks: Sequence[Task]) -> list[Task]:
     """Without the kinds of task that the method says it does not take."""
     taken = [task for task in tasks if takes(method, task.info.kind)]
-    if skipped := listing(
-        f"{task.name} ({task.info.kind})" for task in tasks if not takes(method, task.info.kind)
-    ):
+    if skipped := listing(f"{task.name} ({task.info.kind})" for task in tasks if not takes(method, task.info.kind)):
         if not taken:
             raise InputError(f"the method takes none of these tasks: {skipped}")
         note(f"Skipping what the method does not take: {skipped}")
@@ -141,9 +139,7 @@ def _run_cells(
                 outcome = "done by another process"
                 try:
                     if folder.record(cell, keys[cell]) is None:
-                        outcome = (
-                            f"S1 {_run_and_store(method, tasks[cell.task], cell, keys[cell], folder):.1f}"
-                        )
+                        outcome = f"S1 {_run_and_store(method, tasks[cell.task], cell, keys[cell], folder):.1f}"
                 except (Exception, SystemExit) as error:
                     if isinstance(error, CluesError) and not isinstance(error, AdapterError):
                         raise  # a missing model or a full disk would fail every other cell too
@@ -157,18 +153,13 @@ def _run_and_store(method: Method, task: Task, cell: Cell, key: str, folder: Run
     train = task.train(cell.shots, cell.split)
     examples, queries = [item.example for item in train], [item.query for item in task.test]
     predictions, facts = run_cell(method, task.info_for(cell.template), examples, queries, cell.seed)
-    details = {
-        "facts": facts | {"answers_not_in_context": len(unlocated(train))},
-        "environment": _environment(),
-    }
+    details = {"facts": facts | {"answers_not_in_context": len(unlocated(train))}, "environment": _environment()}
     folder.finish(cell, key, dump_predictions(task.test, predictions), details)
     return fmean(item_scores(task.test, predictions))
 
 
 def _environment() -> dict[str, Any]:
-    versions = {
-        name: getattr(sys.modules[name], "__version__", "") for name in _LIBRARIES if name in sys.modules
-    }
+    versions = {name: getattr(sys.modules[name], "__version__", "") for name in _LIBRARIES if name in sys.modules}
     return {
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "platform": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
@@ -191,6 +182,4 @@ class _Clock:
         pace = {task: fmean(times) for task, times in self._spent.items()}
         left = sum(pace.get(other.task, fmean(pace.values())) for other in self.left)
         estimate = f", about {duration(left)} left" if self.left else ""
-        return (
-            f"[{self.total - len(self.left)}/{self.total}] {cell}: {outcome} ({duration(seconds)}{estimate})"
-        )
+        return f"[{self.total - len(self.left)}/{self.total}] {cell}: {outcome} ({duration(seconds)}{estimate})"

@@ -48,10 +48,7 @@ def plain(value: Any, depth: int = 0) -> Any:
         return digest(inner([value.co_code, value.co_names, value.co_consts]))
     if inspect.isfunction(value):
         closure = inspect.getclosurevars(value).nonlocals
-        return {
-            "function": value.__name__,
-            "code": digest(inner([value.__code__, value.__defaults__, closure])),
-        }
+        return {"function": value.__name__, "code": digest(inner([value.__code__, value.__defaults__, closure]))}
     if callable(getattr(value, "tolist", None)):
         listed = value.tolist()
         return digest(repr(listed)) if isinstance(listed, list) else inner(listed)
@@ -62,9 +59,7 @@ def plain(value: Any, depth: int = 0) -> Any:
 
 def attributes(value: object) -> dict[str, Any]:
     slots = [name for owner in type(value).__mro__ for name in getattr(owner, "__slots__", ())]
-    stored = {
-        name: getattr(value, name) for name in slots if not name.startswith("__") and hasattr(value, name)
-    }
+    stored = {name: getattr(value, name) for name in slots if not name.startswith("__") and hasattr(value, name)}
     return stored | dict(getattr(value, "__dict__", {}))
 
 

@@ -53,15 +53,7 @@ class TaskSheet:
         human = {int(shots): float(mean) for shots, mean in stored["human"].items()}
         splits = {int(shots): int(count) for shots, count in stored["splits"].items()}
         overlap = {int(shots): float(share) for shots, share in stored["overlap"].items()}
-        return cls(
-            stored["data"],
-            stored["ids"],
-            stored["clusters"],
-            Floor(**stored["floor"]),
-            human,
-            splits,
-            overlap,
-        )
+        return cls(stored["data"], stored["ids"], stored["clusters"], Floor(**stored["floor"]), human, splits, overlap)
 
 
 @dataclass(frozen=True)

@@ -63,9 +63,7 @@ class RunFolder:
             raise InputError(f"{self.path}: this is a file; --out names a folder")
         others = self.path.is_dir() and any(not path.name.startswith(".") for path in self.path.iterdir())
         if others and not self.manifest_path.is_file():
-            raise InputError(
-                f"{self.path}: this folder holds other files and is not a run; choose another --out"
-            )
+            raise InputError(f"{self.path}: this folder holds other files and is not a run; choose another --out")
 
     def _refuse_changes(self, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
         changes = differences(old["method"], new["method"], "method")
@@ -73,9 +71,7 @@ class RunFolder:
             changes += differences(old["suite"], new["suite"], "suite")
         for name in old["tasks"].keys() & new["tasks"].keys():
             for part in ("data", "info"):
-                changes += differences(
-                    old["tasks"][name][part], new["tasks"][name][part], f"task {name} {part}"
-                )
+                changes += differences(old["tasks"][name][part], new["tasks"][name][part], f"task {name} {part}")
         if changes:
             raise InputError(
                 f"{self.path} holds cells that were made differently. What changed:\n  "
@@ -93,9 +89,7 @@ class RunFolder:
         if record.get("key") != key:
             raise InputError(f"{path}: this cell belongs to another method, other data or another place")
         if digest(read_bytes(predictions)) != record.get("predictions"):
-            raise InputError(
-                f"{predictions}: changed since it was written; delete {path.name} to run it again"
-            )
+            raise InputError(f"{predictions}: changed since it was written; delete {path.name} to run it again")
         return record
 
     def finish(self, cell: Cell, key: str, predictions: str, details: Mapping[str, Any]) -> None:

@@ -28,11 +28,7 @@ def looks_like_conll(path: Path, lines: Lines) -> bool:
     filled = [cells for cells in head if cells]
     tagged = sum(len(cells) > 1 and any(TAG.fullmatch(cell) for cell in cells[1:]) for cells in filled)
     bare = sum(len(cells) == 1 for cells in filled) > 0.95 * len(filled) and len(filled) < len(head)
-    return (
-        "conll" in path.suffix.lower()
-        or tagged > 0.6 * len(filled)
-        or (bare and path.suffix.lower() != ".csv")
-    )
+    return "conll" in path.suffix.lower() or tagged > 0.6 * len(filled) or (bare and path.suffix.lower() != ".csv")
 
 
 def read_conll(path: Path, lines: Lines, tag_column: str | None) -> Sheet:
@@ -40,9 +36,7 @@ def read_conll(path: Path, lines: Lines, tag_column: str | None) -> Sheet:
     head = [cells for line in islice(lines(), 5000) if (cells := _cells(line))]
     width = Counter(map(len, head or [[]])).most_common(1)[0][0]
     full = [cells for cells in head if len(cells) == width]
-    tagged = [
-        i for i in range(1, width) if 2 * sum(bool(TAG.fullmatch(cells[i])) for cells in full) > len(full)
-    ]
+    tagged = [i for i in range(1, width) if 2 * sum(bool(TAG.fullmatch(cells[i])) for cells in full) > len(full)]
     if tag_column and not (tag_column.isdecimal() and 2 <= int(tag_column) <= width):
         raise InputError(f"{path}: in a CoNLL file --label is a column's number, from 2 to {width}")
     column = int(tag_column) - 1 if tag_column else max(tagged, default=None)
@@ -52,9 +46,7 @@ def read_conll(path: Path, lines: Lines, tag_column: str | None) -> Sheet:
         if column is not None:
             values["tags"] = [cells[column] for cells in rows]
         if others := [
-            [cell for i, cell in enumerate(cells) if i not in (0, column)]
-            for cells in rows
-            if width > len(values)
+            [cell for i, cell in enumerate(cells) if i not in (0, column)] for cells in rows if width > len(values)
         ]:
             values[OTHER_COLUMNS] = ["\t".join(cells) for cells in others]
         return Record(f"line {start}", values)
@@ -72,9 +64,7 @@ def read_conll(path: Path, lines: Lines, tag_column: str | None) -> Sheet:
             elif sound:
                 start = start if sentence else number
                 sentence.append(cells)
-            elif sentence or not line.startswith(
-                "#"
-            ):  # a comment stands before a sentence; "#" with a tag is a token
+            elif sentence or not line.startswith("#"):  # a comment stands before a sentence; "#" with a tag is a token
                 expected = f"{width} columns" + (", with a tag such as O, B-PER or I-PER" if column else "")
                 raise InputError(f"{path}, line {number}: expected {expected}, not {line.strip()[:60]!r}")
         if sentence:

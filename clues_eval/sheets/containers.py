@@ -24,9 +24,7 @@ def _as(kind: str, source: object) -> Iterator[None]:
     except CluesError:
         raise
     except Exception as error:
-        raise InputError(
-            f"{source}: cannot read it as {kind}: {explain(error).splitlines()[0]:.200}"
-        ) from None
+        raise InputError(f"{source}: cannot read it as {kind}: {explain(error).splitlines()[0]:.200}") from None
 
 
 def _refuse_growth(path: Path, size: int) -> None:
@@ -39,13 +37,16 @@ def read_excel(path: Path, reading: Reading) -> Sheet:
 
     @contextmanager
     def workbook() -> Iterator[Any]:
-        with _as("an Excel workbook", path), path.open("rb") as file:
-            with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
-                yield book
+        with (
+            _as("an Excel workbook", path),
+            path.open("rb") as file,
+            closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book,
+        ):
+            yield book
 
     def cells(book: Any, name: str) -> Iterator[Sequence[Any]]:
         book[name].reset_dimensions()  # some programs declare a range that leaves rows out
-        return iter(book[name].iter_rows(values_only=True))
+        yield from book[name].iter_rows(values_only=True)
 
     with _as("an Excel workbook", path), zipfile.ZipFile(path) as archive:
         _refuse_growth(path, sum(member.file_size for member in archive.infolist()))
@@ -72,9 +73,7 @@ def read_parquet(path: Path) -> Sheet:
 
     with _as("Parquet", path), parquet.ParquetFile(path) as file:
         schema, groups = file.schema_arrow, range(file.num_row_groups)
-        _refuse_growth(
-            path, max((file.metadata.row_group(index).total_byte_size for index in groups), default=0)
-        )
+        _refuse_growth(path, max((file.metadata.row_group(index).total_byte_size for index in groups), default=0))
         declared = json.loads((schema.metadata or {}).get(b"huggingface", b"{}"))
         names = _label_names(declared.get("info", {}).get("features", {}))
 
@@ -116,6 +115,4 @@ def _label_names(features: dict[str, Any]) -> dict[str, list[str]]:
         name: feature[0] if isinstance(feature, list) else feature.get("feature", feature)
         for name, feature in features.items()
     }
-    return {
-        name: feature["names"] for name, feature in inner.items() if isinstance(feature.get("names"), list)
-    }
+    return {name: feature["names"] for name, feature in inner.items() if isinstance(feature.get("names"), list)}

@@ -65,9 +65,7 @@ def _raw_lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
                     raise InputError(f"{path}, line {number}: the line is over {MAX_LINE:,} characters long")
                 yield number, line
         except UnicodeError:
-            raise InputError(
-                f"{path}, after line {number}: this is not {encoding} text; give --encoding"
-            ) from None
+            raise InputError(f"{path}, after line {number}: this is not {encoding} text; give --encoding") from None
 
 
 def lines(path: Path, encoding: str) -> Iterator[str]:

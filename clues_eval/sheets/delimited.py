@@ -67,8 +67,9 @@ def _likeliest(head: list[str], usual: str | None) -> str:
 def _rows(path: Path, lines: Iterable[str], separator: str, quoted: bool) -> Iterator[tuple[str, list[str]]]:
     # Spaces after a closing quote are stray, and would otherwise be a syntax error.
     tidy = (re.sub(r'" +(\n?)$', r'"\1', line) for line in lines)
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(tidy, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True)  # type: ignore[call-overload, unused-ignore]
+    reader = csv.reader(
+        tidy, delimiter=separator, quotechar='"' if quoted else None, skipinitialspace=True, strict=True
+    )
     start = 1
     try:
         for cells in reader:
@@ -103,13 +104,9 @@ def _label_first(path: Path, lines: Lines) -> Iterator[Record]:
                 raise InputError(f"{path}, line {number}: several labels on a line are not read; use a table")
             yield Record(f"line {number}", {"label": match[1] or match[2], "text": (match[3] or "").strip()})
         elif line.strip():
-            raise InputError(
-                f"{path}, line {number}: the other lines start with a label, and this one does not"
-            )
+            raise InputError(f"{path}, line {number}: the other lines start with a label, and this one does not")
 
 
 def _one_per_line(lines: Lines) -> Iterator[Record]:
     numbered = enumerate(lines(), start=1)
-    return (
-        Record(f"line {number}", {"text": line.rstrip("\n")}) for number, line in numbered if line.strip()
-    )
+    return (Record(f"line {number}", {"text": line.rstrip("\n")}) for number, line in numbered if line.strip())

@@ -63,17 +63,14 @@ def _locate(rows: Sequence[Sequence[str]], reading: Reading) -> tuple[int, bool]
     """The table's first row, and whether it is a header."""
     filled = [sum(map(bool, row)) for row in rows]
     # A title fills one cell where the rows of the table fill more.
-    first = (
-        next((i for i, count in enumerate(filled[:_SEARCHED]) if count > 1), 0) if median(filled) > 1 else 0
-    )
+    first = next((i for i, count in enumerate(filled[:_SEARCHED]) if count > 1), 0) if median(filled) > 1 else 0
     if reading.header is False:
         return first, False
     known = KNOWN | {key(name) for name in reading.names if not name.isdecimal()}
     hits = [len({key(cell) for cell in row} & known) * _may_be_header(row) for row in rows[:_SEARCHED]]
     best = hits.index(max(hits))
     recurs = any(
-        key(cell) in known and _column(rows[best + 1 :], index).count(cell) > 1
-        for index, cell in enumerate(rows[best])
+        key(cell) in known and _column(rows[best + 1 :], index).count(cell) > 1 for index, cell in enumerate(rows[best])
     )
     only_titles_above = all(count < filled[best] for count in filled[:best])
     if hits[best] > 1 or (hits[best] and not recurs and only_titles_above):

@@ -25,13 +25,9 @@ def read_json(path: Path, lines: Lines) -> Sheet:
             try:
                 flat = list(_flattened(place, row))
             except (KeyError, TypeError, AttributeError) as error:
-                raise InputError(
-                    f"{path}, {place}: this is nested as SQuAD or ReCoRD is, but lacks {error}"
-                ) from None
+                raise InputError(f"{path}, {place}: this is nested as SQuAD or ReCoRD is, but lacks {error}") from None
             for place, values in flat:
-                named = {
-                    spellings.setdefault(key(name) or name, name): value for name, value in values.items()
-                }
+                named = {spellings.setdefault(key(name) or name, name): value for name, value in values.items()}
                 yield Record(place, named if len(named) == len(values) else values)
 
     return Sheet(str(path), columns_of(records(), path), records)
@@ -47,22 +43,16 @@ def _is_json_lines(path: Path, lines: Lines) -> bool:
 
 
 def _line_rows(path: Path, lines: Lines) -> Rows:
-    return lambda: (
-        (f"line {n}", parse_json(line, path, n)) for n, line in enumerate(lines(), start=1) if line.strip()
-    )
+    return lambda: ((f"line {n}", parse_json(line, path, n)) for n, line in enumerate(lines(), start=1) if line.strip())
 
 
 def _document_rows(path: Path, lines: Lines) -> Rows:
     if path.stat().st_size > MAX_DOCUMENT:
-        raise InputError(
-            f"{path}: a JSON document may hold {MAX_DOCUMENT:,} bytes; save larger data as JSON Lines"
-        )
+        raise InputError(f"{path}: a JSON document may hold {MAX_DOCUMENT:,} bytes; save larger data as JSON Lines")
     document = parse_json("".join(lines()), path)
     if isinstance(document, dict):
         tables = [
-            value
-            for value in document.values()
-            if isinstance(value, list) and value and isinstance(value[0], dict)
+            value for value in document.values() if isinstance(value, list) and value and isinstance(value[0], dict)
         ]
         if len(tables) > 1:
             raise InputError(
@@ -81,9 +71,7 @@ def _flattened(place: str, row: dict[str, Any]) -> Iterator[Record]:
     elif "qas" in row:
         passage = row.get("passage")
         shared = (
-            {"context": passage["text"], "entities": passage["entities"]}
-            if passage
-            else {"context": row["context"]}
+            {"context": passage["text"], "entities": passage["entities"]} if passage else {"context": row["context"]}
         )
         for number, question in enumerate(row["qas"], start=1):
             yield Record(f"{place}, question {number}", shared | question)

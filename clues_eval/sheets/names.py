@@ -20,19 +20,7 @@ TEXT = (
     "内容",
     "评论",
 )
-LABEL = (
-    "label",
-    "labels",
-    "class",
-    "category",
-    "gold_label",
-    "sentiment",
-    "intent",
-    "topic",
-    "target",
-    "标签",
-    "类别",
-)
+LABEL = ("label", "labels", "class", "category", "gold_label", "sentiment", "intent", "topic", "target", "标签", "类别")
 PAIRS = (
     ("premise", "hypothesis"),
     ("sentence1", "sentence2"),
@@ -47,7 +35,5 @@ QUESTION = ("question", "query")
 TOKENS = ("tokens", "words")
 TAGS = ("ner_tags", "tags", "ner", "entities", "spans", "labels", "label")
 KNOWN = {
-    key(name)
-    for names in (TEXT, LABEL, *PAIRS, QUESTION, TOKENS, TAGS, ("id", "answer", "title"))
-    for name in names
+    key(name) for names in (TEXT, LABEL, *PAIRS, QUESTION, TOKENS, TAGS, ("id", "answer", "title")) for name in names
 }

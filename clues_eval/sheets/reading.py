@@ -18,9 +18,7 @@ _UNSUPPORTED = {
 }
 
 
-def open_sheet(
-    source: str, reading: Reading, *, entities: bool, labelled: bool, tags: str | None = None
-) -> Sheet:
+def open_sheet(source: str, reading: Reading, *, entities: bool, labelled: bool, tags: str | None = None) -> Sheet:
     """With `entities`, the file may be in CoNLL columns, and `tags` may number the one that holds the tags."""
     path = Path(source).expanduser()
     if path.is_dir():

@@ -25,7 +25,7 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 
 @contextmanager
 def _text(file: IO[bytes]) -> Iterator[io.TextIOWrapper]:
-    wrapper = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")  # type: ignore[type-var]
+    wrapper = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
     try:
         yield wrapper
     finally:
@@ -54,9 +54,7 @@ def _delimited(separator: str, file: IO[bytes], columns: Sequence[str], rows: Ro
         writer.writerow(map(cell, columns))
         writer.writerows([cell(row.get(name)) for name in columns] for row in rows)
     if guarded:
-        note(
-            f"{guarded} cells that a spreadsheet would run as formulas now start with '; .xlsx and .jsonl need no such mark."
-        )
+        note(f"{guarded} cells that a spreadsheet would run as formulas now start with '; .xlsx needs no such mark.")
 
 
 def _json_lines(file: IO[bytes], columns: Sequence[str], rows: Rows) -> None:
@@ -123,9 +121,7 @@ def _parquet(file: IO[bytes], columns: Sequence[str], rows: Rows) -> None:
                 writer.write_table(table(batch).cast(schema))
                 batch = list(islice(rows, 20_000))
     except (arrow.ArrowException, UnicodeError, OverflowError) as error:
-        raise InputError(
-            f"a column's values are not of one type, as Parquet needs ({error}); write .jsonl"
-        ) from None
+        raise InputError(f"a column's values are not of one type, as Parquet needs ({error}); write .jsonl") from None
 
 
 def _conll(file: IO[bytes], columns: Sequence[str], rows: Rows) -> None:

@@ -54,9 +54,7 @@ def mean_squares(scores: Scores, clusters: Sequence[int]) -> MeanSquares:
     (splits, items), count = scores.shape, int(members.max()) + 1
     split_means = scores.mean(axis=1)
     # A cluster counts by its summed deviations, so that a large one weighs as it does in the mean.
-    deviations = (
-        np.stack([np.bincount(members, row) for row in scores - split_means[:, None]]) * count / items
-    )
+    deviations = np.stack([np.bincount(members, row) for row in scores - split_means[:, None]]) * count / items
     item_effects = deviations.mean(axis=0)
 
     def square(values: Scores, freedom: int, observations: int) -> float:

@@ -61,9 +61,7 @@ def aggregates(scores: Mapping[Group, Score], tasks: Sequence[str]) -> dict[Grou
     found = {}
     for shots in sorted({group.shots for group in scores}):
         if all(Group(task, shots) in scores for task in tasks):
-            found[Group(AVERAGE, shots, DEFAULT_TEMPLATE)] = _aggregate(
-                [scores[Group(task, shots)] for task in tasks]
-            )
+            found[Group(AVERAGE, shots, DEFAULT_TEMPLATE)] = _aggregate([scores[Group(task, shots)] for task in tasks])
     return found
 
 

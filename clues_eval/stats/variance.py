@@ -67,9 +67,7 @@ def _pooled_variance(samples: Sequence[Sequence[float]]) -> float | None:
 
 def _detectable(found: Estimate) -> float:
     """The gap to an equally noisy, independent method that this design finds four times in five."""
-    return min(
-        100.0, (found.quantile(1 - ALPHA / 2) + found.quantile(_POWER)) * math.sqrt(2 * found.variance)
-    )
+    return min(100.0, (found.quantile(1 - ALPHA / 2) + found.quantile(_POWER)) * math.sqrt(2 * found.variance))
 
 
 def _flips(run: Results, group: Group) -> Iterator[Row]:
@@ -82,14 +80,9 @@ def _flips(run: Results, group: Group) -> Iterator[Row]:
         answers = {split: result.answers[index] for split, result in first_seed.items()}
         if (distinct := len(set(answers.values()))) > 1:
             scores = [result.scores[index] for result in first_seed.values()]
-            listed = {
-                split: answer if isinstance(answer, str) else list(answer)
-                for split, answer in answers.items()
-            }
+            listed = {split: answer if isinstance(answer, str) else list(answer) for split, answer in answers.items()}
             spread = float(np.std(scores, ddof=1))
-            rows.append(
-                {"id": name, "distinct": distinct, "s1": fmean(scores), "std": spread, "answers": listed}
-            )
+            rows.append({"id": name, "distinct": distinct, "s1": fmean(scores), "std": spread, "answers": listed})
     yield from sorted(rows, key=lambda row: -round(row["std"], 6))
 
 
@@ -109,11 +102,4 @@ def _template_rows(run: Results) -> Iterator[Row]:
                 "template_range": max(means.values()) - min(means.values()),
             }
             for template, mean in means.items():
-                yield {
-                    "run": run.name,
-                    "task": task,
-                    "shots": shots,
-                    "template": template,
-                    "mean": mean,
-                    **spread,
-                }
+                yield {"run": run.name, "task": task, "shots": shots, "template": template, "mean": mean, **spread}

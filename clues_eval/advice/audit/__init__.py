@@ -1,0 +1,42 @@
+"""General checks of a task's data. None of them knows any task by name."""
+
+from collections.abc import Callable
+
+from clues_eval.advice.audit.answers import check_balance, check_bounds, check_shift, check_spans
+from clues_eval.advice.audit.findings import Finding, about
+from clues_eval.advice.audit.giveaways import check_leaks, check_shortcuts
+from clues_eval.advice.audit.rows import check_form, check_questions
+from clues_eval.advice.audit.sets import check_conflicts, check_overlap, check_splits
+from clues_eval.data.items import Item
+from clues_eval.data.task import Task
+from clues_eval.models.spans import units
+
+
+def audit(task: Task, length: Callable[[str], int], window: int) -> list[Finding]:
+    checks = (
+        check_bounds,
+        check_balance,
+        check_shift,
+        check_overlap,
+        check_conflicts,
+        check_spans,
+        check_splits,
+        check_questions,
+        check_form,
+        check_leaks,
+        check_shortcuts,
+    )
+    pool = _pool(task)
+    found = [finding for check in checks for finding in check(task, pool)]
+    long = [item for item in task.test if length(f"{item.query.question} {item.query.context}") > window]
+    return found + list(about("window", long, f"test items are longer than a window of {window} tokens"))
+
+
+def estimated_tokens(text: str) -> int:
+    """Subword tokenizers cut some words in two."""
+    return round(1.15 * len(units(text)))
+
+
+def _pool(task: Task) -> list[Item]:
+    """Every training example, once."""
+    return list({(item.query, item.gold): item for items in task.training_sets.values() for item in items}.values())

@@ -1,0 +1,44 @@
+"""What a check reports, and what the checks share."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from scipy.stats import hypergeom
+
+from clues_eval.data.items import Item
+from clues_eval.data.task import Task
+from clues_eval.errors import listing
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    level: Literal["info", "warning"]
+    message: str
+    count: int | None = None
+    ids: Sequence[str] = ()
+    figures: dict[str, Any] = field(default_factory=dict)
+
+
+def about(check: str, items: Sequence[Item], what: str, level: Any = "warning") -> Iterator[Finding]:
+    if ids := [item.id for item in items]:
+        yield Finding(check, level, f"{len(ids)} {what}: {listing(ids, 3)}", len(ids), ids)
+
+
+def outcome_of(task: Task, item: Item) -> str:
+    """What a shortcut would predict: the label, or for spans whether there is any."""
+    return ", ".join(sorted(item.gold[0])) if task.info.labels else "answered" if item.gold[0] else "empty"
+
+
+def grouped(items: Sequence[Item], key: Callable[[Item], Hashable]) -> dict[Any, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
+
+
+def enriched(hits: int, drawn: int, total_hits: int, total: int) -> float:
+    """Fisher's exact test, one-sided."""
+    return float(hypergeom.sf(hits - 1, total, total_hits, drawn))
