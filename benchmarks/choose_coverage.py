@@ -49,7 +49,7 @@ def coverage(trials, seed, size, separation, repeats):
         intervals = {"ours": cross_validated(scores[0], folds, range(size)).interval(), "plain_t": t_interval(means)}
         for name, (low, high) in intervals.items():
             counts[name] += bool(low <= truth <= high)
-        counts["false_verdicts"] += cross_validated(scores[0] - scores[1], folds, range(size), -100).p < 0.05
+        counts["false_verdicts"] += cross_validated(scores[0] - scores[1], folds, range(size), True).p < 0.05
     return {"true_score": truth} | {name: 100 * count / trials for name, count in counts.items()}
 
 

@@ -126,7 +126,7 @@ class Contest:
     def _difference(self, a: Trial, b: Trial) -> Estimate:
         shared = min(len(a.scores), len(b.scores))
         differences = np.array(a.scores[:shared]) - np.array(b.scores[:shared])
-        return cross_validated(differences, self.folds[:shared], self.clusters, lowest=-100.0)
+        return cross_validated(differences, self.folds[:shared], self.clusters, differences=True)
 
 
 def contenders(standings: Sequence[Standing]) -> list[Standing]:

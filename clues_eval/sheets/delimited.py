@@ -64,11 +64,17 @@ def _likeliest(head: list[str], usual: str | None) -> str:
     return best if fit(best)[0] >= 0.5 and not one_column else usual or ","
 
 
+def _tidied(lines: Iterable[str]) -> Iterator[str]:
+    """Spaces after a row's closing quote are stray, and would otherwise be a syntax error."""
+    quotes = 0
+    for line in lines:
+        quotes += line.count('"')
+        yield line if quotes % 2 else re.sub(r'" +(\n?)$', r'"\1', line)
+
+
 def _rows(path: Path, lines: Iterable[str], separator: str, quoted: bool) -> Iterator[tuple[str, list[str]]]:
-    # Spaces after a closing quote are stray, and would otherwise be a syntax error.
-    tidy = (re.sub(r'" +(\n?)$', r'"\1', line) for line in lines)
     reader = csv.reader(
-        tidy, delimiter=separator, quotechar='"' if quoted else None, skipinitialspace=True, strict=True
+        _tidied(lines), delimiter=separator, quotechar='"' if quoted else None, skipinitialspace=True, strict=True
     )
     start = 1
     try:
@@ -94,7 +100,10 @@ def _tabs_are_quoted(path: Path, lines: Lines) -> bool:
     except InputError:
         return False
     without = widths(False)
-    return not (len(without) == 1 and without.total() > with_quotes.total())
+    swallows = len(without) == 1 and without.total() > with_quotes.total()
+    if swallows:
+        note(f"{path}: quotes are read as text, since each line is a whole row.")
+    return not swallows
 
 
 def _label_first(path: Path, lines: Lines) -> Iterator[Record]:

@@ -8,13 +8,14 @@ from clues_eval.stats.interval import Estimate, Scores, mean_squares
 
 
 def cross_validated(
-    scores: Scores, folds: Sequence[Sequence[int]], clusters: Sequence[int], lowest: float = 0.0
+    scores: Scores, folds: Sequence[Sequence[int]], clusters: Sequence[int], differences: bool = False
 ) -> Estimate:
     """`scores` is repeats × items, and `folds` gives each item's fold in each repeat.
 
-    The variance is Nadeau and Bengio's corrected one. Stratified folds can agree with each other far
-    better than fresh data would, so it is floored at the variance over items. That floor counts one more
-    item at each end of the scale, as Agresti and Coull do, so that 30 right answers are not certainty.
+    The variance is Nadeau and Bengio's corrected one, but it does not shrink with repeats: they bring no new
+    examples, and counting them gave too many false verdicts in simulation. Stratified folds can also agree far
+    better than fresh data would, so it is floored at the variance over items. That floor counts a few more
+    items at each end of the scale, as Agresti and Coull do, so that 30 right answers are not certainty.
     """
     means = [
         row[np.equal(assigned, fold)].mean()
@@ -22,9 +23,9 @@ def cross_validated(
         for fold in set(assigned)
     ]
     per_repeat = len(means) / len(scores)
-    corrected = (1 / len(means) + 1 / (per_repeat - 1)) * float(np.var(means, ddof=1))
-    padded = np.hstack([scores.mean(axis=0), [lowest, 100.0]])
-    over_items = mean_squares(padded[None], [*clusters, -1, -2])
+    corrected = (1 / per_repeat + 1 / (per_repeat - 1)) * float(np.var(means, ddof=1))
+    ends = [-100.0, 100.0] if differences else [0.0, 0.0, 100.0, 100.0]
+    over_items = mean_squares(np.hstack([scores.mean(axis=0), ends])[None], [*clusters, *range(-len(ends), 0)])
     if over_items.item > corrected:
         return Estimate(float(scores.mean()), over_items.item, over_items.clusters - 1)
     return Estimate(float(scores.mean()), corrected, min(len(means), over_items.clusters) - 1)

@@ -1,0 +1,37 @@
+"""What an earlier release stored must go on opening. Never regenerate `tests/stored`; add to it.
+
+The study's answers are scripted test data, and no baseline of anything.
+"""
+
+import shutil
+
+import pytest
+
+from tests.support import EXAMPLES, ROOT, cli
+
+
+@pytest.fixture
+def stored(tmp_path):
+    return shutil.copytree(ROOT / "tests/stored/v1", tmp_path / "v1")
+
+
+def test_a_suite_and_a_run_on_it(stored):
+    [cell] = cli("report", stored / "run", "--format", "json").json()["cells"]
+    again = cli(
+        "score", cell["predictions"], "--suite", stored / "suite", "--task", "reviews", "--format", "json"
+    ).json()
+    assert (cell["s1"], again["s1"], again["items"]) == (50, 50, 4)
+
+
+def test_a_study_and_the_baseline_that_it_gave(stored):
+    flags = ["--suite", stored / "suite", "--format", "json"]
+    [baseline] = cli("human", "score", "--db", stored / "study.sqlite", *flags, "--no-save").json()["summary"]
+    (stored / "suite/human.json").write_text((stored / "scripted-baseline.json").read_text())
+    predictions = next((stored / "run").glob("*/shots*.jsonl"))
+    assert (baseline["mean"], cli("score", predictions, "--task", "reviews", *flags).json()["human"]) == (50, {"4": 50})
+
+
+@pytest.mark.parametrize("name", ["naive-bayes", "majority"])
+def test_a_saved_method(stored, name):
+    printed = cli("predict", "--load", stored / name, "--input", EXAMPLES / "new-reviews.csv").out
+    assert printed.splitlines() == (stored / f"{name}.csv").read_text().splitlines()
