@@ -335,3 +335,22 @@ def test_reading_commands_import_no_model_library(tmp_path):
         "print({'torch', 'transformers', 'openai', 'pandas', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True) == "set()\n"
+
+
+def test_a_run_with_no_finished_cell_reports_in_every_format_and_may_start_afresh(adapter, tmp_path, monkeypatch):
+    monkeypatch.setenv("FAIL_AT", "10")
+    assert cli("run", adapter, *GRID, "--shots", 10, "--out", tmp_path / "run").code == 1
+    for command in ("report", "variance"):
+        for form in ("table", "json", "csv", "markdown", "latex", "html"):
+            shown = cli(command, tmp_path / "run", "--format", form)
+            assert (shown.code, "5 of 5 cells have no score" in shown.err) == (1, True)
+    assert cli("run", "empty", *GRID, "--shots", 20, "--out", tmp_path / "run").code == 0
+
+
+def test_a_fact_that_reports_read_must_be_a_number(tmp_path):
+    class Wordy(Echo):
+        def facts(self):
+            return {"items_cut": "some"}
+
+    with pytest.raises(CluesError, match="'some' for 'items_cut'"):
+        evaluate(Wordy(), "starter", tasks=["sentiment"], shots=[10], splits=[1], out=tmp_path)

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from tests.support import EXAMPLES, ROOT, cli
+from tests.support import ROOT, cli
 
 
 @pytest.fixture
@@ -33,5 +33,5 @@ def test_a_study_and_the_baseline_that_it_gave(stored):
 
 @pytest.mark.parametrize("name", ["naive-bayes", "majority"])
 def test_a_saved_method(stored, name):
-    printed = cli("predict", "--load", stored / name, "--input", EXAMPLES / "new-reviews.csv").out
+    printed = cli("predict", "--load", stored / name, "--input", stored / "input.csv").out
     assert printed.splitlines() == (stored / f"{name}.csv").read_text().splitlines()

@@ -42,6 +42,10 @@ def official_layout(folder, prefix, rows):
             {"kind": "classification", "labels": ("sport", "weather")},
         ),
         (
+            [{"context": f"So {label}.", "question": "good or bad?", "answer": [label]} for label in ("good", "bad")],
+            {"kind": "classification", "labels": ("bad", "good")},
+        ),
+        (
             [{"context": ["no", "yes"], "question": "Same?", "answer": [label]} for label in ("no", "yes")],
             {"kind": "pair", "labels": ("no", "yes")},
         ),
@@ -54,7 +58,7 @@ def official_layout(folder, prefix, rows):
             {"kind": "ner", "max_answers": None, "allows_empty": True},
         ),
         (
-            [{"context": f"{who} left.", "question": f"Was it {who}?", "answer": [{"text": who}]} for who in "AB"],
+            [{"context": f"{who} left.", "question": "Who left?", "answer": [{"text": who}]} for who in "AB"],
             {"kind": "mrc", "allows_empty": False, "placeholder": None},
         ),
         (
@@ -186,3 +190,11 @@ def test_predictions_read_the_same_however_they_were_saved(gold, tmp_path, encod
 def test_predictions_in_an_unmarked_legacy_encoding_are_refused(tmp_path):
     (tmp_path / "p.jsonl").write_bytes('\n{"id": "a", "answer": ["é"]}'.encode("cp1252"))
     assert "p.jsonl, line 2: this is not UTF-8" in score(tmp_path / "p.jsonl").err
+
+
+def test_answers_that_are_wrong_only_in_their_form_score_nothing_and_are_named(gold, tmp_path):
+    row = next(row for row in gold if row["answer"])
+    row["answer"] = [f" {span.upper()}" for span in row["answer"]]
+    scored = score(write_rows(tmp_path / "p.jsonl", gold))
+    assert scored.json()["s1"] == pytest.approx(100 * 41 / 42)
+    assert f"1 answers are wrong only in spacing, case or Unicode form: {row['id']}" in scored.err

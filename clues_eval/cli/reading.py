@@ -8,8 +8,9 @@ from typer import Argument, Exit
 
 from clues_eval.cli.options import AnyFormat, Data, Out, Plots, Runs, SuiteName, TaskName, TextFormat
 from clues_eval.cli.output import show
-from clues_eval.data.predictions import read_predictions, score_predictions
+from clues_eval.data.predictions import near_misses, read_predictions, score_predictions
 from clues_eval.data.suite import OFFICIAL, open_suite
+from clues_eval.errors import listing
 from clues_eval.progress import note
 from clues_eval.report.table import BLANK, Document, number, table_of, text
 from clues_eval.runs.evaluate import incomplete_message
@@ -25,7 +26,10 @@ def score(
 ) -> None:
     """Score a file of predictions."""
     scored = open_suite(suite, data).task(task)
-    found = score_predictions(scored.test, read_predictions(predictions, scored.test))
+    given = read_predictions(predictions, scored.test)
+    if ids := near_misses(scored.test, given):
+        note(f"{predictions}: {len(ids)} answers are wrong only in spacing, case or Unicode form: {listing(ids)}")
+    found = score_predictions(scored.test, given)
     record = {"task": task, **found, "floor": scored.floor.score}
     row = {
         "S1": number(found["s1"], ".2f"),

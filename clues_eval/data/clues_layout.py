@@ -8,7 +8,7 @@ from pathlib import Path
 
 from clues_eval.data.items import PLACEHOLDER, Item, parse_items
 from clues_eval.data.task import Task
-from clues_eval.types import TaskInfo, group_shots
+from clues_eval.types import Kind, TaskInfo, group_shots
 
 TEST_SUFFIX = "_test.jsonl"
 _TRAIN = re.compile(r"_train_([1-9]\d*)_(\d+)\.jsonl$")
@@ -49,9 +49,11 @@ def infer_info(name: str, texts: Mapping[str, str], official: TaskInfo | None) -
     if any(item.query.candidates for item in items):
         gap = PLACEHOLDER if all(PLACEHOLDER in question for question in questions) else None
         info = replace(info, description="Answer with one of the candidates.", placeholder=gap)
-    elif not _mostly_in_context(items) or all(len(item.query.segments) == 2 for item in items):
-        kind = "pair" if len(items[0].query.segments) == 2 else "classification"
-        info = replace(info, kind=kind, labels=tuple(spans), description="Choose the label that fits.")  # type: ignore[arg-type]
+    elif any(isinstance(part, dict) for item in items for part in item.row["answer"]):
+        pass  # only reading comprehension writes its answers as objects
+    elif _has_labels(items):
+        kind: Kind = "pair" if len(items[0].query.segments) == 2 else "classification"
+        info = replace(info, kind=kind, labels=tuple(spans), description="Choose the label that fits.")
     elif all(len(shot) >= len(questions) for shot in group_shots([item.example for item in files[0]])):
         types = {question: _entity_type(question) for question in questions}
         description = "List every span of the context that the question asks for."
@@ -59,9 +61,14 @@ def infer_info(name: str, texts: Mapping[str, str], official: TaskInfo | None) -
     return official if official and _fits(official, info) else info
 
 
-def _mostly_in_context(items: Sequence[Item]) -> bool:
-    found = [span in item.query.context for item in items for span in item.gold[0]]
-    return 2 * sum(found) >= len(found)
+def _has_labels(items: Sequence[Item]) -> bool:
+    answers = [(span, item.query) for item in items for span in item.gold[0]]
+    one_question = len({item.query.question for item in items}) == 1
+    return (
+        all(len(item.query.segments) == 2 for item in items)
+        or 2 * sum(span in query.context for span, query in answers) < len(answers)
+        or (one_question and bool(answers) and all(span in query.question for span, query in answers))
+    )
 
 
 def _entity_type(question: str) -> str:

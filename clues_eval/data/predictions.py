@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import Any, get_args
 
 from clues_eval.data.items import Item, field, row_id, strings
+from clues_eval.data.task import text_key
 from clues_eval.errors import InputError, listing
 from clues_eval.files import as_json_lines, json_lines, read_text
 from clues_eval.metrics import item_s1, normalized_s1, strict_s1
@@ -84,3 +85,13 @@ def score_predictions(items: Sequence[Item], predictions: Sequence[Prediction]) 
         "items": len(items),
         **{status: statuses[status] for status in STATUSES if status != "ok"},
     }
+
+
+def near_misses(items: Sequence[Item], predictions: Sequence[Prediction]) -> list[str]:
+    """The ids of answers that are wrong only in spacing, case or Unicode form, as saving a file can make them."""
+    return [
+        item.id
+        for item, prediction in zip(items, predictions, strict=True)
+        if frozenset(prediction.answer) not in item.gold
+        and any(set(map(text_key, prediction.answer)) - {""} == set(map(text_key, gold)) for gold in item.gold)
+    ]

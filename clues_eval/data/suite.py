@@ -13,6 +13,7 @@ from clues_eval.data.items import parse_items
 from clues_eval.data.task import Task
 from clues_eval.errors import InputError, unknown
 from clues_eval.files import bundled, read_stored, read_text
+from clues_eval.progress import note
 from clues_eval.types import TaskInfo
 
 OFFICIAL = "clues"
@@ -42,7 +43,7 @@ def open_suite(suite: Location = OFFICIAL, data: Location | None = None) -> Suit
         names = official.manifest()["tasks"]
         return Suite(OFFICIAL, {name: partial(_official_task, name, data) for name in names})
     if data is not None:
-        raise InputError(f"--data locates the official suite's files, and does not go with --suite {suite}")
+        note(f"--data locates the official suite's files, so it is not used with --suite {suite}.")
     folder = bundled("splits") / STARTER if suite == STARTER else Path(suite).expanduser()
     if not folder.is_dir():
         raise InputError(f"{suite}: no such suite. Use {OFFICIAL}, {STARTER} or a folder")

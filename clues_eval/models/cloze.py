@@ -43,6 +43,8 @@ class ClozeObjective(EncoderObjective[_Lesson]):
         return self.task.label_words.get(candidate, candidate.replace("_", " ") if self.task.labels else candidate)
 
     def _fillers(self, query: Query) -> dict[str, list[int]]:
+        if not query.candidates:
+            raise ValueError("a gap is filled by ranking candidates, and this query has none")
         pieces = render(self.task, query, "cloze")
         before = "".join(piece.text for piece in pieces[: [p.field for p in pieces].index("mask")])
         space = " " if before.endswith(" ") else ""

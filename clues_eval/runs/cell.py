@@ -42,6 +42,9 @@ def run_cell(
         "fit_seconds": round(fitted - started, 3),
         "predict_seconds": round(time.perf_counter() - fitted, 3),
     }
+    for name in ("shots_used", "items_cut", "parameters"):
+        if not isinstance(facts.get(name, 0), int):
+            raise AdapterError(f"facts() gave {facts[name]!r:.40} for {name!r}, which is a whole number")
     return predictions, facts
 
 
