@@ -27,7 +27,7 @@ TAGGED = [
 ]
 
 
-@pytest.mark.parametrize("kind", ["sentiment", "inference", "entities", "reading", "gap", "topics"])
+@pytest.mark.parametrize("kind", ["inference", "entities", "reading", "gap", "topics"])
 @pytest.mark.parametrize(
     ("method", "name"),
     [

@@ -32,7 +32,12 @@ def to_latex(document: Document) -> str:
     if fallbacks:
         comment = "% pdfLaTeX has no glyphs for these; XeLaTeX with a suitable font sets them as they are."
         fallbacks = [comment, r"\ifdefined\DeclareUnicodeCharacter", *fallbacks, r"\fi"]
-    preamble = [r"\documentclass{article}", r"\usepackage{booktabs,graphicx}", *fallbacks]
+    preamble = [
+        r"\documentclass{article}",
+        r"\usepackage{booktabs,graphicx}",
+        r"\usepackage[margin=2cm]{geometry}",
+        *fallbacks,
+    ]
     return "\n".join([*preamble, r"\begin{document}", body, r"\end{document}", ""])
 
 
@@ -61,7 +66,9 @@ def _table(table: Table) -> str:
 def _value(value: Value) -> str:
     text = re.sub("^-", "$-$", _escape(value.text)) if value.number is not None else _escape(value.text)
     text = rf"\textbf{{{text}}}" if value.strong else text
-    return rf"{text} {{\scriptsize {_escape(value.detail)}}}" if value.detail else text
+    if not value.detail:
+        return text
+    return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{text}\\[-2pt]{{\scriptsize {_escape(value.detail)}}}\end{{tabular}}"
 
 
 def _escape(text: str) -> str:
