@@ -83,6 +83,11 @@ def test_a_file_saved_another_way_gives_the_same_suite(imported, variant):
     assert imported(VARIANTS[variant], "--shots", "4,all") == clean
 
 
+def test_a_guessed_header_is_announced(imported):
+    imported(VARIANTS["unfamiliar header"])
+    assert "took line 1 for the header" in imported.said
+
+
 def test_gb18030_is_recognised_and_other_legacy_encodings_need_their_name(imported):
     rows = [
         [f"这家酒店的房间第{n}次住，服务{('很差', '不错')[n % 2]}，早餐种类比较多。", ("差评", "好评")[n % 2]]

@@ -71,13 +71,8 @@ class Labeller:
             return []
         if self.task.placeholder and not (self.task.placeholder in query.question and query.candidates):
             raise self.sheet.error(record, f"this task needs candidates, and a question with {self.task.placeholder}")
-        questions = (
-            [query.question]
-            if query.question
-            else [asking.question]
-            if asking.question
-            else list(self.task.entity_types)
-        )
+        single = query.question or asking.question
+        questions = [single] if single else list(self.task.entity_types)
         return [
             Query(query.context, question, query.segments, self.task.labels or query.candidates)
             for question in questions
@@ -102,9 +97,8 @@ class Labeller:
             return {PREDICTION: to_tags(record.values["tokens"], by_type) if self.as_tags else by_type}
         one = self.task.max_answers == 1 and not self.task.allows_empty and len(answers[0]) == 1
         sureness = confidence(found[0], self.task)
-        return {PREDICTION: answers[0][0] if one else answers[0]} | (
-            {} if sureness is None else {self.confidence: round(sureness, 4)}
-        )
+        added = {} if sureness is None else {self.confidence: round(sureness, 4)}
+        return {PREDICTION: answers[0][0] if one else answers[0], **added}
 
 
 def confidence(prediction: Prediction, task: TaskInfo) -> float | None:
@@ -123,6 +117,5 @@ def confidence(prediction: Prediction, task: TaskInfo) -> float | None:
         return scores[min(answer)] if answer else None
     scores |= {"": 0.0} if task.allows_empty else {}
     top = max(scores.values())
-    return math.exp(scores.get(min(answer, default=""), -math.inf) - top) / sum(
-        math.exp(s - top) for s in scores.values()
-    )
+    weights = {name: math.exp(score - top) for name, score in scores.items()}
+    return weights.get(min(answer, default=""), 0.0) / sum(weights.values())

@@ -26,7 +26,10 @@ def sheet_of(source: str, rows: Rows, reading: Reading) -> Sheet:
     if not head:
         raise InputError(f"{source}: the file holds no rows")
     texts = [list(map(as_text, cells)) for _, cells in head]
-    top, named = _locate(texts, reading)
+    top, certain = _locate(texts, reading)
+    named = _stands_out(texts[top], texts[top + 1 :]) if certain is None else certain
+    if named and certain is None:
+        note(f"{source}: took {head[top][0]} for the header; --no-header says otherwise.")
     if top:
         note(f"{source}: skipped {listing(place for place, _ in head[:top])}, above the table.")
     if named:
@@ -59,8 +62,8 @@ def _names(source: str, place: str, header: Sequence[str]) -> list[str]:
     return names
 
 
-def _locate(rows: Sequence[Sequence[str]], reading: Reading) -> tuple[int, bool]:
-    """The table's first row, and whether it is a header."""
+def _locate(rows: Sequence[Sequence[str]], reading: Reading) -> tuple[int, bool | None]:
+    """The table's first row, and whether it is a header; None where neither the user nor its names say."""
     filled = [sum(map(bool, row)) for row in rows]
     # A title fills one cell where the rows of the table fill more.
     first = next((i for i, count in enumerate(filled[:_SEARCHED]) if count > 1), 0) if median(filled) > 1 else 0
@@ -75,7 +78,7 @@ def _locate(rows: Sequence[Sequence[str]], reading: Reading) -> tuple[int, bool]
     only_titles_above = all(count < filled[best] for count in filled[:best])
     if hits[best] > 1 or (hits[best] and not recurs and only_titles_above):
         return best, True
-    return first, reading.header or _stands_out(rows[first], rows[first + 1 :])
+    return first, reading.header
 
 
 def _may_be_header(row: Sequence[str]) -> bool:
