@@ -8,8 +8,9 @@ demo: $(READY)
 	$(BIN)/clues-eval run prompt-ft --model distilbert/distilbert-base-uncased --suite starter \
 		--shots 10 --splits 1 --out runs/demo
 
+# The test models are tiny, so two processes of one thread each beat one process of two.
 test: $(READY)
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
 
 lint: $(READY)
 	$(BIN)/ruff check .

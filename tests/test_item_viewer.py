@@ -25,7 +25,9 @@ def test_the_viewer_highlights_spans_and_filters_by_error_and_disagreement(tmp_p
     rows = read_rows(test)
     key = {row["context"] + row["question"]: row["answer"] for row in rows}
     key[rows[1]["context"] + rows[1]["question"]] = ["always wrong"]
-    write_rows(test, [*rows, {"id": "<b>", "context": HOSTILE, "question": "Who?", "answer": ["Ann", "Bob"]}])
+    write_rows(
+        test, [*rows, {"id": "<b>", "context": HOSTILE, "question": rows[0]["question"], "answer": ["Ann", "Bob"]}]
+    )
     evaluate(Moody(key), tmp_path / "suite", shots=[10], out=tmp_path / "run")
     assert cli("report", tmp_path / "run", "--format", "html", "--out", tmp_path / "page").code == 0
 
