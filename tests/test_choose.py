@@ -69,7 +69,8 @@ def test_on_noise_it_cannot_tell(tmp_path):
 def test_a_tie_goes_to_the_cheapest_and_a_broken_method_does_not_stop_the_others(tmp_path):
     file = saved(tmp_path / "mine.py", SLOW)
     done = choose(rows(tmp_path, signal=True), f"{file}:Slow,{file}:Broken,tfidf", "--repeats", 1)
-    assert (done.code, "Recommended: tfidf, the cheapest" in done.out, "no luck" in done.out) == (1, True, True)
+    said = " ".join(done.out.split())  # where a note wraps depends on the adapter's path
+    assert (done.code, "Recommended: tfidf, the cheapest" in said, "no luck" in said) == (1, True, True)
 
 
 def test_a_method_that_does_not_fit_the_time_limit_is_left_out(tmp_path):
