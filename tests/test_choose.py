@@ -4,8 +4,8 @@ import shlex
 import pytest
 
 from benchmarks.choose_coverage import coverage
-from clues_eval.advice.choosing import Contest
-from clues_eval.advice.shortlist import shortlist
+from clues_eval.advice.choosing import Contest, Standing, Trial, contenders
+from clues_eval.advice.shortlist import Candidate, shortlist
 from tests.support import EXAMPLES, cli, saved, table_text
 
 SLOW = """
@@ -77,6 +77,12 @@ def test_a_method_that_does_not_fit_the_time_limit_is_left_out(tmp_path):
     file = saved(tmp_path / "mine.py", SLOW.replace("0.2", "1.5"))
     found = choose(rows(tmp_path, signal=True), f"majority,{file}:Slow", "--minutes", 0.02, "--format", "json").json()
     assert ([row["method"] for row in found["methods"]], list(found["left_out"])) == (["majority"], [f"{file}:Slow"])
+
+
+def test_a_cheap_method_that_scored_below_a_beaten_one_is_not_recommended():
+    ranked = [("dear", 9.0, 1.0), ("fair", 1.0, 0.3), ("beaten", 0.0, 0.01), ("noisy", 0.0, 0.08)]
+    standings = [Standing(Trial(Candidate(name, {}), None, seconds=[cost]), None, p) for name, cost, p in ranked]
+    assert [standing.trial.candidate.method for standing in contenders(standings)] == ["fair", "dear"]
 
 
 def test_folds_are_stratified_and_keep_a_context_together(starter):

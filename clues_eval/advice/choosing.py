@@ -4,6 +4,7 @@ import random
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from statistics import median
 
 import numpy as np
@@ -20,8 +21,8 @@ from clues_eval.stats.interval import ALPHA, Estimate, holm
 from clues_eval.stats.resampled import cross_validated
 from clues_eval.types import Method, TaskInfo
 
-_CHEAP_REPEAT = 45.0
-"""Seconds. A dearer method runs once: more repeats cannot make up for few examples."""
+_CHEAP_REPEAT = 120.0
+"""Seconds. A dearer method runs once, although five folds alone give a weak test."""
 _SAME_COST = 0.1
 
 
@@ -131,7 +132,8 @@ class Contest:
 
 def contenders(standings: Sequence[Standing]) -> list[Standing]:
     """The methods that cannot be told from the best; the one to recommend, the cheapest, comes first."""
-    real = [standing for standing in standings if not standing.trial.candidate.reference] or list(standings)
-    tied = [standing for standing in real if standing.tied] or list(standings[:1])
+    # Noisy folds can hide a gap. A method that scored below one shown to be worse gets no benefit from that.
+    leading = list(takewhile(lambda standing: standing.tied, standings))
+    tied = [standing for standing in leading if not standing.trial.candidate.reference] or leading
     # Below a tenth of a second, timing is noise, and the better score decides.
     return sorted(tied, key=lambda standing: max(standing.trial.cost, _SAME_COST))
