@@ -33,6 +33,9 @@ class BuiltIn(BaseModel):
     """Raise it whenever the method's predictions change, so that old runs are not resumed."""
     incidental: ClassVar[set[str]] = set()
     """Settings that cannot change a prediction, and so may differ when a run resumes."""
+    added: ClassVar[set[str]] = set()
+    """Settings newer than the method's first release. Each one's default must keep the earlier behaviour:
+    it then stays out of the key, so that earlier runs still resume."""
 
     def __init__(self, **settings: Any) -> None:
         try:
@@ -43,7 +46,9 @@ class BuiltIn(BaseModel):
             raise InputError(f"{self.name}: bad setting{setting}: {error['msg']}") from None
 
     def identity(self) -> dict[str, Any]:
-        return {"name": self.name, "version": self.version, "settings": self.model_dump(exclude=self.incidental)}
+        unused = self.added - self.model_dump(exclude_defaults=True).keys()
+        settings = self.model_dump(exclude=self.incidental | unused)
+        return {"name": self.name, "version": self.version, "settings": settings}
 
 
 class WithModel(BuiltIn):

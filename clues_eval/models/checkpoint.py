@@ -1,9 +1,9 @@
-"""Which weights, on which device, in which precision; and loading them once."""
+"""Which pretrained weights, and loading them once."""
 
 import copy
 import hashlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -14,6 +14,7 @@ import transformers
 from huggingface_hub import hf_hub_download
 
 from clues_eval.errors import InputError
+from clues_eval.models.hardware import Hardware, first_line
 from clues_eval.models.tokens import Tokenizer
 
 Head = Literal["none", "masked", "generative"]
@@ -21,34 +22,19 @@ _UNLIMITED = 10**6  # tokenizers write a huge number for "no limit known"
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class Checkpoint(Hardware):
     name: str
     revision: str
     """A commit on the hub, or a hash of a local folder's files."""
-    device: str
-    dtype: str
 
     @classmethod
     def resolve(cls, name: str, revision: str | None, device: str, dtype: str) -> "Checkpoint":
-        device = _best_device() if device == "auto" else _usable(device)
-        if dtype == "auto":
-            # On a CPU, bfloat16 is far slower without native support, and results would vary by machine.
-            native = device.startswith("cuda") and torch.cuda.is_bf16_supported(including_emulation=False)
-            dtype = "bfloat16" if native else "float32"
+        hardware = Hardware.choose(device, dtype)
         commit = _folder_revision(Path(name)) if Path(name).is_dir() else _hub_revision(name, revision)
-        return cls(name, commit, device, dtype)
+        return cls(hardware.device, hardware.dtype, name, commit)
 
     def identity(self) -> dict[str, str]:
         return {"model": self.name, "revision": self.revision, "dtype": self.dtype}
-
-    def facts(self, model: torch.nn.Module) -> dict[str, Any]:
-        return {
-            "device": self.device,
-            "dtype": self.dtype,
-            "threads": torch.get_num_threads(),
-            "parameters": sum(parameter.numel() for parameter in model.parameters()),
-            "trainable_parameters": sum(p.numel() for p in model.parameters() if p.requires_grad),
-        }
 
     @property
     def config(self) -> Any:
@@ -76,24 +62,6 @@ class Checkpoint:
         """A private copy in float32; `autocast` gives it the lower precision."""
         return copy.deepcopy(_weights(self, head, "float32")).requires_grad_(True)
 
-    def autocast(self) -> AbstractContextManager[Any]:
-        kind = torch.device(self.device).type
-        return torch.autocast(kind, getattr(torch, self.dtype), enabled=self.dtype != "float32")
-
-
-def _best_device() -> str:
-    if torch.cuda.is_available():
-        return "cuda"
-    return "mps" if torch.backends.mps.is_available() else "cpu"
-
-
-def _usable(device: str) -> str:
-    try:
-        torch.zeros(1, device=device).item()
-    except Exception as error:  # torch raises a different type for each back end
-        raise InputError(f"the device {device!r} cannot be used here: {_first_line(error)}") from None
-    return device
-
 
 @lru_cache
 def _hub_revision(name: str, revision: str | None) -> str:
@@ -101,7 +69,7 @@ def _hub_revision(name: str, revision: str | None) -> str:
         return Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
     except Exception as error:
         raise InputError(
-            f"the model {name!r} is not a folder, and could not be fetched from the hub: {_first_line(error)}"
+            f"the model {name!r} is not a folder, and could not be fetched from the hub: {first_line(error)}"
         ) from None
 
 
@@ -152,10 +120,6 @@ def _loading(checkpoint: Checkpoint) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, RuntimeError, ImportError) as error:
-        raise InputError(f"could not load the model {checkpoint.name!r}: {_first_line(error)}") from None
+        raise InputError(f"could not load the model {checkpoint.name!r}: {first_line(error)}") from None
     finally:
         transformers.logging.set_verbosity(verbosity)
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0][:300]

@@ -43,7 +43,7 @@ class GenerationObjective(Objective[_Lesson]):
         return lessons if taught == example.answer else []
 
     def loss(self, batch: Sequence[_Lesson]) -> torch.Tensor:
-        device = self.checkpoint.device
+        device = self.hardware.device
         inputs = padded([lesson.prompt for lesson in batch], self.tokenizer.padding, device)
         labels = padded([lesson.target for lesson in batch], _IGNORED, device)["input_ids"]
         mean: torch.Tensor = self.model(**inputs, labels=labels).loss

@@ -12,7 +12,7 @@ from typing import Any, Generic, Literal, TypeVar
 import torch
 from safetensors.torch import save_model
 
-from clues_eval.models.checkpoint import Checkpoint
+from clues_eval.models.hardware import Hardware
 from clues_eval.progress import track
 from clues_eval.saving import STATE, WEIGHTS, save_state
 from clues_eval.types import Example, Prediction, Query, TaskInfo
@@ -41,9 +41,9 @@ class Objective(torch.nn.Module, Generic[Lesson]):
     origin: tuple[TaskInfo, Sequence[Example], int]
     """The task, demonstrations and seed that it was built with."""
 
-    def __init__(self, checkpoint: Checkpoint) -> None:
+    def __init__(self, hardware: Hardware) -> None:
         super().__init__()
-        self.checkpoint = checkpoint
+        self.hardware = hardware
         self.notes: dict[str, Any] = {"items_cut": 0}
 
     def lessons(self, example: Example) -> list[Lesson]:
@@ -60,7 +60,7 @@ class Objective(torch.nn.Module, Generic[Lesson]):
     def predict(self, queries: Sequence[Query]) -> list[Prediction]:
         self.eval()
         self.notes["items_cut"] = 0
-        with torch.inference_mode(), self.checkpoint.autocast():
+        with torch.inference_mode(), self.hardware.autocast():
             return self.answer(queries)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
@@ -69,7 +69,7 @@ class Objective(torch.nn.Module, Generic[Lesson]):
         save_model(self, str(Path(folder) / WEIGHTS))
 
     def facts(self) -> dict[str, Any]:
-        return self.checkpoint.facts(self) | self.notes
+        return self.hardware.facts(self) | self.notes
 
 
 def choice_loss(margins: torch.Tensor, gold: list[int], max_answers: int | None, may_be_empty: bool) -> torch.Tensor:
@@ -103,15 +103,15 @@ def train(objective: Objective[Any], examples: Sequence[Example], recipe: Recipe
     optimizer = _optimizer(objective, recipe)
     total = recipe.epochs * math.ceil(len(lessons) / recipe.batch_size)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: _rate(step, total, recipe))
-    checkpoint, order = objective.checkpoint, random.Random(seed)
-    scaler = torch.amp.GradScaler(torch.device(checkpoint.device).type, enabled=checkpoint.dtype == "float16")
+    hardware, order = objective.hardware, random.Random(seed)
+    scaler = torch.amp.GradScaler(torch.device(hardware.device).type, enabled=hardware.dtype == "float16")
     objective.train()
     for epoch in track(range(recipe.epochs), "training"):
         order.shuffle(lessons)
         mean_loss = 0.0
         for start in range(0, len(lessons), recipe.batch_size):
             batch = lessons[start : start + recipe.batch_size]
-            with checkpoint.autocast():
+            with hardware.autocast():
                 loss = objective.loss(batch)
             scaler.scale(loss / len(batch)).backward()
             scaler.unscale_(optimizer)
