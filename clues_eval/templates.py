@@ -1,5 +1,7 @@
 """The template language of task files: plain text with named fields, and no code."""
 
+import re
+from collections.abc import Sequence
 from string import Formatter
 from typing import Literal, NamedTuple
 
@@ -83,6 +85,24 @@ def render(task: TaskInfo, query: Query, form: Form) -> list[Piece]:
         elif name is not None:
             pieces.append(Piece(values[name].strip(), name))
     return pieces
+
+
+def fluent(pieces: Sequence[Piece]) -> list[Piece]:
+    """Mend the seams of a cloze, as LM-BFF does, so that "It rains.? Yes, The" reads "It rains? Yes, the"."""
+    mended = list(pieces)
+    for index, (text, name) in enumerate(pieces):
+        if name not in ("context", "first", "second"):
+            continue
+        before = pieces[index - 1].text if index else ""
+        after = "".join(piece.text for piece in pieces[index + 1 :])
+        if before.endswith(", ") and re.match(r"(?!I\b)[A-Z](?![A-Z])", text):
+            text = text[0].lower() + text[1:]
+        if after.startswith(tuple("?,.。？，")):
+            text = text.rstrip(" .!?,;。！？") or text
+        elif re.match(r" [A-Z]", after) and text[-1:].isalnum():
+            text += "."
+        mended[index] = Piece(text, name)
+    return mended
 
 
 def cloze_sentence(question: str, placeholder: str) -> str:

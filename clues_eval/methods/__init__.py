@@ -16,6 +16,7 @@ BUILT_IN = {
     "empty": "clues_eval.methods.floors:Empty",
     "majority": "clues_eval.methods.floors:Majority",
     "random": "clues_eval.methods.floors:Random",
+    "auto": "clues_eval.methods.auto:Auto",
     "classic-ft": "clues_eval.methods.classic_ft:ClassicFineTuning",
     "prompt-ft": "clues_eval.methods.prompt_ft:PromptFineTuning",
     "icl": "clues_eval.methods.icl:InContextLearning",

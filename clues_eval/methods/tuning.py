@@ -27,6 +27,7 @@ class FineTuning(WithModel):
     max_answer_tokens: Count = 20
     window: Annotated[int, Field(ge=16)] | None = None
 
+    version: ClassVar[int] = 2
     recipes: ClassVar[dict[str, dict[str, Any]]]
 
     def objective(self, task: TaskInfo, shown: Sequence[Example], seed: int) -> "Objective[Any]":
@@ -40,9 +41,16 @@ class FineTuning(WithModel):
 
         given = self.model_dump(include={"learning_rate", "batch_size", "epochs", "stop_loss"}, exclude_none=True)
         with training.seeded(seed):
-            objective = self.objective(task, self.shown(train), seed)
+            objective = self._prepared(task, self.shown(train), seed)
             training.train(objective, train, training.Recipe(**self.chosen_recipe() | given), seed)
         objective.origin = task, self.shown(train), seed
+        return objective
+
+    def _prepared(self, task: TaskInfo, shown: Sequence[Example], seed: int) -> "Objective[Any]":
+        from clues_eval.models.regimes import tune_all
+
+        objective = self.objective(task, shown, seed)
+        tune_all(objective)
         return objective
 
     def shown(self, train: Sequence[Example]) -> Sequence[Example]:
@@ -53,9 +61,10 @@ class FineTuning(WithModel):
         from safetensors.torch import load_model
 
         task, shown, stored = load_state(Path(folder) / STATE)
-        objective = self.objective(task, shown, stored["seed"])
+        objective = self._prepared(task, shown, stored["seed"])
         load_model(objective, Path(folder) / WEIGHTS, device=self.checkpoint().device)
         objective.origin = task, shown, stored["seed"]
+        objective.mends_seams = stored.get("mends_seams", False)
         return objective
 
     def reader(self, task: TaskInfo, prompted: bool) -> "Objective[Any]":

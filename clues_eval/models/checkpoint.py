@@ -59,8 +59,21 @@ class Checkpoint(Hardware):
         return _weights(self, head, self.dtype)
 
     def trainable(self, head: Head) -> Any:
-        """A private copy in float32; `autocast` gives it the lower precision."""
-        return copy.deepcopy(_weights(self, head, "float32")).requires_grad_(True)
+        """A copy in float32 that still shares the pristine weights: `release` those that are to change."""
+        model = _weights(self, head, "float32")
+        return copy.deepcopy(model, {id(p): torch.nn.Parameter(p.data, False) for p in model.parameters()})
+
+    @property
+    def is_masked(self) -> bool:
+        return not self.config.is_encoder_decoder and self.tokenizer.pretrained.mask_token is not None
+
+
+def release(module: torch.nn.Module) -> None:
+    """Give its frozen parameters storage of their own, and let them be trained."""
+    for parameter in module.parameters():
+        if not parameter.requires_grad:
+            parameter.data = parameter.data.clone()
+            parameter.requires_grad_(True)
 
 
 @lru_cache

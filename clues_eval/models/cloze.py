@@ -2,20 +2,32 @@
 
 import random
 from collections.abc import Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 import torch
 
 from clues_eval.models.checkpoint import Checkpoint
 from clues_eval.models.choice import choose
-from clues_eval.models.encoder import EncoderObjective, Window, in_chunks, masks
-from clues_eval.models.tokens import CONTROL, Token, shorten, slide
+from clues_eval.models.encoder import EncoderObjective, in_chunks, word_scores
+from clues_eval.models.tokens import CONTROL, Token, Window, masks, shorten, slide, widened
 from clues_eval.models.training import choice_loss
-from clues_eval.templates import Piece, render
+from clues_eval.templates import Piece, fluent, render
 from clues_eval.types import Example, Prediction, Query, TaskInfo
 
 _NOTHING = ""
 """The option "no answer", which no candidate can be."""
+
+
+def label_word(task: TaskInfo, candidate: str) -> str:
+    if candidate == _NOTHING:
+        return "none"
+    return task.label_words.get(candidate, candidate.replace("_", " ") if task.labels else candidate)
+
+
+def filling(gap: torch.Tensor, ids: Sequence[int]) -> torch.Tensor:
+    """The mean log-probability of these tokens, spread over the masks of a gap that is no longer than they are."""
+    return gap[[index * len(gap) // len(ids) for index in range(len(ids))], list(ids)].mean()
 
 
 class _Lesson(NamedTuple):
@@ -26,21 +38,34 @@ class _Lesson(NamedTuple):
 class ClozeObjective(EncoderObjective[_Lesson]):
     """A filler of k tokens scores as their mean log-probability under k masks, as in PET.
 
-    That takes one pass for each distinct length, however many candidates share it.
+    That takes one pass for each distinct length, however many candidates share it. With `one_gap`, all
+    fillers share the gap of the shortest.
     """
 
     def __init__(
-        self, checkpoint: Checkpoint, task: TaskInfo, window: int | None, demonstrations: Sequence[Example], seed: int
+        self,
+        checkpoint: Checkpoint,
+        task: TaskInfo,
+        window: int | None,
+        demonstrations: Sequence[Example],
+        seed: int,
+        one_gap: bool = False,
     ) -> None:
         super().__init__(checkpoint, masked=True, window=window)
         self.task, self.demonstrations = task, demonstrations
         self.may_be_empty = task.allows_empty or task.max_answers is None
         self.seed, self.sampler = seed, random.Random(seed)
+        self.one_gap = one_gap
+        self.bias: dict[str, float] = {}
 
-    def _word(self, candidate: str) -> str:
-        if candidate == _NOTHING:
-            return "none"
-        return self.task.label_words.get(candidate, candidate.replace("_", " ") if self.task.labels else candidate)
+    def calibrate(self, queries: Sequence[Query]) -> None:
+        """Take away each label's mean score on these texts: the model's liking for the word itself."""
+        scores = [prediction.scores or {} for prediction in self.predict(queries)]
+        self.bias = {label: fmean(some[label] for some in scores) for label in self.task.labels}
+
+    def _gap_lengths(self, fillers: dict[str, list[int]]) -> list[int]:
+        lengths = sorted({len(ids) for ids in fillers.values()})
+        return lengths[:1] if self.one_gap else lengths
 
     def _fillers(self, query: Query) -> dict[str, list[int]]:
         if not query.candidates:
@@ -49,7 +74,7 @@ class ClozeObjective(EncoderObjective[_Lesson]):
         before = "".join(piece.text for piece in pieces[: [p.field for p in pieces].index("mask")])
         space = " " if before.endswith(" ") else ""
         names = [*query.candidates, *([_NOTHING] if self.may_be_empty else [])]
-        fillers = {name: self.tokenizer.ids(space + self._word(name)) for name in names}
+        fillers = {name: self.tokenizer.ids(space + label_word(self.task, name)) for name in names}
         if self.task.labels and len({tuple(ids) for ids in fillers.values() if ids}) < len(fillers):
             raise ValueError("this model's tokenizer cannot tell the label words apart; change them or the model")
         return {name: ids for name, ids in fillers.items() if ids}
@@ -57,11 +82,14 @@ class ClozeObjective(EncoderObjective[_Lesson]):
     def _windows(self, query: Query, length: int) -> list[Window]:
         tokens = self._with_masks(query, length)
         parts = [shorten(tokens, self.room)] if self.task.labels else slide(tokens, self.room, "context")
-        return [self.framed(part + self._demonstrations(query, self.room - len(part))) for part in parts]
+        return [self.tokenizer.framed(part + self._demonstrations(query, self.room - len(part))) for part in parts]
+
+    def _pieces(self, query: Query) -> list[Piece]:
+        pieces = render(self.task, query, "cloze")
+        return fluent(pieces) if self.mends_seams else pieces
 
     def _with_masks(self, query: Query, length: int) -> list[Token]:
-        tokens = self.tokenizer.encode(render(self.task, query, "cloze"))
-        return [copy for token in tokens for copy in [token] * (length if token.field == "mask" else 1)]
+        return widened(self.tokenizer.encode(self._pieces(query)), length)
 
     def _demonstrations(self, query: Query, room: int) -> list[Token]:
         """One filled-in example of each label, as in LM-BFF, as far as whole ones fit."""
@@ -71,8 +99,8 @@ class ClozeObjective(EncoderObjective[_Lesson]):
         for label in self.task.labels:
             pool = [e for e in self.demonstrations if label in e.answer and e.query != query]
             if pool:
-                pieces = render(self.task, draw.choice(pool).query, "cloze")
-                filled = [Piece(self._word(label)) if piece.field == "mask" else piece for piece in pieces]
+                pieces = self._pieces(draw.choice(pool).query)
+                filled = [Piece(label_word(self.task, label)) if piece.field == "mask" else piece for piece in pieces]
                 more = self.tokenizer.encode([Piece(self.tokenizer.pretrained.sep_token or "\n", CONTROL), *filled])
                 tokens += more if len(tokens) + len(more) <= room else []
         return tokens
@@ -82,17 +110,17 @@ class ClozeObjective(EncoderObjective[_Lesson]):
         passes = [
             (index, window)
             for index, (query, fillers) in enumerate(asked)
-            for length in sorted({len(ids) for ids in fillers.values()})
+            for length in self._gap_lengths(fillers)
             for window in self._windows(query, length)
         ]
         states = self.states([window for _, window in passes])
         gaps = [state[masks(window)] for (_, window), state in zip(passes, states, strict=True)]
-        words = self.word_scores(torch.cat(gaps)).split([len(gap) for gap in gaps])
+        words = word_scores(self.model, torch.cat(gaps)).split([len(gap) for gap in gaps])
         found: list[dict[str, torch.Tensor]] = [{} for _ in asked]
         for (index, _), scores in zip(passes, words, strict=True):
             for name, ids in asked[index][1].items():
-                if len(ids) == len(scores):
-                    score = scores[range(len(ids)), ids].mean()
+                if self.one_gap or len(ids) == len(scores):
+                    score = filling(scores, ids) - self.bias.get(name, 0.0)
                     found[index][name] = torch.maximum(score, found[index].get(name, score))
         return [
             {name: some[name] - some.get(_NOTHING, 0.0) for name in fillers if name != _NOTHING}
@@ -106,6 +134,8 @@ class ClozeObjective(EncoderObjective[_Lesson]):
 
     def _rivals(self, lesson: _Lesson) -> dict[str, list[int]]:
         """Each length costs a pass, so a step sees the right answer's length and one other at random."""
+        if self.one_gap:
+            return lesson.fillers
         lengths = {len(ids) for name, ids in lesson.fillers.items() if name in lesson.example.answer or not name}
         if others := sorted({len(ids) for ids in lesson.fillers.values()} - lengths):
             lengths.add(self.sampler.choice(others))
@@ -125,7 +155,7 @@ class ClozeObjective(EncoderObjective[_Lesson]):
         for chunk in in_chunks(queries):
             asked = [(query, self._fillers(query)) for query in chunk]
             for (query, fillers), margins in zip(asked, self._margins(asked), strict=True):
-                longest = max(map(len, fillers.values()), default=1)
+                longest = max(self._gap_lengths(fillers), default=1)
                 self.notes["items_cut"] += len(self._with_masks(query, longest)) > self.room
                 predictions.append(choose({name: margin.item() for name, margin in margins.items()}, self.task))
         return predictions

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import torch
 
-from clues_eval.models.encoder import padded
+from clues_eval.models.passes import padded
 
 # Full attention, positions taken from `position_ids`, and a 4D mask passed through untouched.
 _TREE_ARCHITECTURES = {"gpt2", "gpt_neox", "llama", "mistral", "qwen2", "qwen3"}

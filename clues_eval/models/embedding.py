@@ -7,7 +7,8 @@ import torch
 
 from clues_eval.errors import InputError
 from clues_eval.models.checkpoint import Checkpoint
-from clues_eval.models.encoder import encode
+from clues_eval.models.encoder import in_chunks
+from clues_eval.models.passes import encode
 from clues_eval.types import Query
 
 
@@ -26,8 +27,8 @@ class Embedder:
         self.items_cut = sum(any(len(ids) > self.room for ids in some) for some in texts)
         rows = [[*self.tokenizer.opening, *ids[: self.room], *self.tokenizer.closing] for some in texts for ids in some]
         with torch.inference_mode():
-            means = {index: state.float().mean(0) for index, state in encode(self.model, rows, self.tokenizer.padding)}
-        vectors = torch.nn.functional.normalize(torch.stack([means[index] for index in range(len(rows))]))
+            means = [state.float().mean(0) for some in in_chunks(rows) for state in encode(self.model, some)]
+        vectors = torch.nn.functional.normalize(torch.stack(means))
         parts = vectors.reshape(len(queries), -1, vectors.shape[1]).unbind(1)
         contrast = [(parts[0] - parts[1]).abs()] if len(parts) == 2 else []
         return torch.cat([*parts, *contrast], dim=1).cpu().numpy()

@@ -8,7 +8,7 @@ import torch
 
 from clues_eval.models.answering import Answerer
 from clues_eval.models.checkpoint import Checkpoint
-from clues_eval.models.encoder import padded
+from clues_eval.models.passes import padded
 from clues_eval.models.prompting import Layout, plain_frame, written
 from clues_eval.models.training import Objective
 from clues_eval.types import Example, Prediction, Query, TaskInfo

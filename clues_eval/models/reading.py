@@ -1,46 +1,21 @@
 """Objectives that point into a text: one span (or none), or a tag for every word."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 
 from clues_eval.models.checkpoint import Checkpoint
 from clues_eval.models.choice import choose
-from clues_eval.models.encoder import EncoderObjective, Window, in_chunks, masks
-from clues_eval.models.spans import Span, occurrences, units
-from clues_eval.models.tokens import CONTROL, slide
+from clues_eval.models.encoder import EncoderObjective, in_chunks, word_scores
+from clues_eval.models.spans import Span, disjoint_places, occurrences, units
+from clues_eval.models.tokens import CONTROL, masks, slide
 from clues_eval.models.training import Lesson, choice_loss
+from clues_eval.models.views import View, central, words_in
 from clues_eval.templates import Piece, render
 from clues_eval.types import Example, Prediction, Query, TaskInfo
 
 OUTSIDE, BEGIN, INSIDE = range(3)
-
-
-class Word(NamedTuple):
-    start: int
-    end: int
-    first_token: int
-    last_token: int
-
-
-@dataclass(frozen=True)
-class View:
-    """One window on the text that holds the answer."""
-
-    window: Window
-    text: str
-    words: list[Word]
-
-    def covering(self, span: Span) -> tuple[int, int] | None:
-        """The first and last word of a span of characters, if this window holds all of it."""
-        if not self.words or span[0] < self.words[0].start or span[1] > self.words[-1].end:
-            return None
-        first = bisect_right(self.words, span[0], key=lambda word: word.end)
-        last = bisect_left(self.words, span[1], key=lambda word: word.start) - 1
-        return (first, last) if first <= last else None
 
 
 class _Reader(EncoderObjective[Lesson]):
@@ -71,9 +46,9 @@ class _Reader(EncoderObjective[Lesson]):
             pieces = [Piece(query.question), separator, Piece(text, source)]
         tokens = self.tokenizer.split_punctuation(self.tokenizer.encode(pieces), source, text)
         self.notes["items_cut"] += len(tokens) > self.room
-        windows = [self.framed(part) for part in slide(tokens, self.room, source)]
+        windows = [self.tokenizer.framed(part) for part in slide(tokens, self.room, source)]
         spans = units(text)
-        return [View(window, text, _words(window, source, spans)) for window in windows]
+        return [View(window, text, words_in(window, source, spans)) for window in windows]
 
     def token_scores(self, views: Sequence[View], copy_column: int) -> list[torch.Tensor]:
         """For each view, (tokens, outputs)."""
@@ -84,7 +59,7 @@ class _Reader(EncoderObjective[Lesson]):
         nothing = self.tokenizer.ids(" none")[0]
         column = torch.eye(self.head.out_features, device=gaps.device)[copy_column]
         scores = []
-        for view, state, gap, words in zip(views, states, gaps, self.word_scores(gaps), strict=True):
+        for view, state, gap, words in zip(views, states, gaps, word_scores(self.model, gaps), strict=True):
             # How much better than "none" the model thinks each token would fill the mask.
             copied = words[[nothing, *(token.id for token in view.window[1:])]] - words[nothing]
             scores.append(self.head(torch.cat([state, state * gap], -1)).float() + copied[:, None] * column)
@@ -104,20 +79,6 @@ class _Reader(EncoderObjective[Lesson]):
 
     def decode(self, query: Query, scored: Sequence[tuple[View, torch.Tensor]]) -> Prediction:
         raise NotImplementedError
-
-
-def _words(window: Window, source: str, spans: Sequence[Span]) -> list[Word]:
-    inside = [index for index, token in enumerate(window) if token.field == source and token.end > token.start]
-    starts, ends = [window[index].start for index in inside], [window[index].end for index in inside]
-    words: list[Word] = []
-    for start, end in spans:
-        first, last = bisect_right(ends, start), bisect_left(starts, end) - 1
-        if first <= last and starts[0] <= start and (end <= ends[-1] or first == last):
-            word = Word(start, end, inside[first], inside[last])
-            if words and words[-1][2:] == word[2:]:  # one token, such as `'s`, cannot be scored in halves
-                word = word._replace(start=words.pop().start)
-            words.append(word)
-    return words
 
 
 class _SpanLesson(NamedTuple):
@@ -206,14 +167,13 @@ class TaggingObjective(_Reader[_TagLesson]):
 
     def lessons(self, example: Example) -> list[_TagLesson]:
         views = self.views(example.query)
-        # Longest first, so that "York" does not split "New York".
-        places = [occurrences(views[0].text, span) for span in sorted(example.answer, key=lambda s: (-len(s), s))]
-        if not all(places):
+        places = disjoint_places(views[0].text, sorted(example.answer))
+        if places is None:
             return []
         lessons = []
         for view in views:
             tags = [OUTSIDE] * len(view.words)
-            for first, last in filter(None, (view.covering(span) for some in places for span in some)):
+            for first, last in filter(None, map(view.covering, places)):
                 if not any(tags[first : last + 1]):
                     tags[first : last + 1] = [BEGIN] + [INSIDE] * (last - first)
             lessons.append(_TagLesson(view, tags))
@@ -225,15 +185,11 @@ class TaggingObjective(_Reader[_TagLesson]):
         return torch.nn.functional.cross_entropy(scores, tags.to(scores.device), reduction="sum")
 
     def decode(self, query: Query, scored: Sequence[tuple[View, torch.Tensor]]) -> Prediction:
-        # Where windows overlap, trust the one in which the word is furthest from an edge.
-        best: dict[Span, tuple[int, int]] = {}
-        for view, scores in scored:
-            for index, (word, tag) in enumerate(zip(view.words, scores.argmax(-1).tolist(), strict=True)):
-                vote = min(index, len(view.words) - 1 - index), tag
-                best[word.start, word.end] = max(vote, best.get((word.start, word.end), vote))
+        tags = torch.cat([scores.argmax(-1) for _, scores in scored]).tolist()
         spans: list[Span] = []
         previous = OUTSIDE
-        for (start, end), (_, tag) in sorted(best.items()):
+        for (start, end), index in central([view for view, _ in scored]).items():
+            tag = tags[index]
             if tag == INSIDE and previous != OUTSIDE:
                 spans[-1] = spans[-1][0], end
             elif tag != OUTSIDE:

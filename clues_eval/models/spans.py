@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from itertools import pairwise
 
 Span = tuple[int, int]
@@ -48,6 +50,33 @@ def whole_occurrences(text: str, answer: str) -> list[Span]:
 
 def _anywhere(text: str, answer: str) -> list[Span]:
     return [match.span() for match in re.finditer(re.escape(answer.strip()), text)] if answer.strip() else []
+
+
+def disjoint_places(text: str, answers: Sequence[str]) -> dict[Span, int] | None:
+    """Each place of each answer, with the answer's index; None if one is nowhere.
+
+    Longest first, so that "York" does not split "New York".
+    """
+    places: dict[Span, int] = {}
+    for index in sorted(range(len(answers)), key=lambda index: -len(answers[index])):
+        found = occurrences(text, answers[index])
+        if not found:
+            return None
+        places |= {span: index for span in found if not any(overlap(span, other) for other in places)}
+    return places
+
+
+def overlap(one: Span, other: Span) -> bool:
+    return one[0] < other[1] and other[0] < one[1]
+
+
+def covering(words: Sequence[Sequence[int]], span: Span) -> tuple[int, int] | None:
+    """The first and last of these words that a span of characters touches, if they reach over all of it."""
+    if not words or span[0] < words[0][0] or span[1] > words[-1][1]:
+        return None
+    first = bisect_right(words, span[0], key=lambda word: word[1])
+    last = bisect_left(words, span[1], key=lambda word: word[0]) - 1
+    return (first, last) if first <= last else None
 
 
 def whole_words(text: str, start: int, end: int) -> Span:

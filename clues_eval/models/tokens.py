@@ -23,6 +23,9 @@ class Token(NamedTuple):
     end: int = 0
 
 
+Window = list[Token]
+
+
 class Tokenizer:
     def __init__(self, pretrained: Any, name: str) -> None:
         if not getattr(pretrained, "is_fast", False):
@@ -57,6 +60,9 @@ class Tokenizer:
 
     def ids(self, text: str) -> list[int]:
         return [token.id for token in self.encode([Piece(text)])]
+
+    def framed(self, tokens: Sequence[Token]) -> Window:
+        return [*map(Token, self.opening), *tokens, *map(Token, self.closing)]
 
     def length(self, text: str) -> int:
         return len(self.opening) + len(self.ids(text)) + len(self.closing)
@@ -94,6 +100,15 @@ class Tokenizer:
 
     def _as_text(self, spelling: str) -> list[int]:
         return [number for half in (spelling[:1], spelling[1:]) for number, _, _ in self._spans(half)]
+
+
+def masks(window: Sequence[Token]) -> list[int]:
+    return [index for index, token in enumerate(window) if token.field == "mask"]
+
+
+def widened(tokens: Sequence[Token], length: int) -> list[Token]:
+    """With a gap of this many masks."""
+    return [copy for token in tokens for copy in [token] * (length if token.field == "mask" else 1)]
 
 
 def shorten(tokens: Sequence[Token], room: int, keep: str | None = None) -> list[Token]:

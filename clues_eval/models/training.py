@@ -40,10 +40,14 @@ class Objective(torch.nn.Module, Generic[Lesson]):
     model: Any
     origin: tuple[TaskInfo, Sequence[Example], int]
     """The task, demonstrations and seed that it was built with."""
+    mends_seams = True
+    """False for one that was saved before clozes were made fluent: it has to be asked as it was taught."""
 
     def __init__(self, hardware: Hardware) -> None:
         super().__init__()
         self.hardware = hardware
+        self.pristine_layers = 0
+        """How many of the lower layers no training changes."""
         self.notes: dict[str, Any] = {"items_cut": 0}
 
     def lessons(self, example: Example) -> list[Lesson]:
@@ -65,7 +69,7 @@ class Objective(torch.nn.Module, Generic[Lesson]):
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         task, examples, seed = self.origin
-        save_state(Path(folder) / STATE, task, examples, seed=seed)
+        save_state(Path(folder) / STATE, task, examples, seed=seed, mends_seams=self.mends_seams)
         save_model(self, str(Path(folder) / WEIGHTS))
 
     def facts(self) -> dict[str, Any]:
@@ -130,7 +134,7 @@ def train(objective: Objective[Any], examples: Sequence[Example], recipe: Recipe
 
 
 def _optimizer(objective: Objective[Any], recipe: Recipe) -> torch.optim.Optimizer:
-    named = list(objective.named_parameters())
+    named = [(name, p) for name, p in objective.named_parameters() if p.requires_grad]
     groups = [
         {"params": [p for name, p in named if not name.startswith("head.")], "lr": recipe.learning_rate},
         {"params": [p for name, p in named if name.startswith("head.")], "lr": recipe.head_learning_rate},
