@@ -3,7 +3,7 @@
 import math
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, TypeVar
@@ -64,18 +64,25 @@ def _in_time(steps: Sequence[T]) -> Iterator[T]:
         yield step
 
 
-def track(steps: Sequence[T], description: str) -> Iterator[T]:
+@contextmanager
+def counter(description: str, total: int) -> Iterator[Callable[[], None]]:
+    """A bar, and the function that moves it one step."""
     display = _display.get()
     if display is None:
-        yield from _in_time(steps)
+        yield lambda: None
         return
-    bar = display.add_task(description, total=len(steps))
+    bar = display.add_task(description, total=total)
     try:
-        for step in _in_time(steps):
-            yield step
-            display.advance(bar)
+        yield lambda: display.advance(bar)
     finally:
         display.remove_task(bar)
+
+
+def track(steps: Sequence[T], description: str) -> Iterator[T]:
+    with counter(description, len(steps)) as advance:
+        for step in _in_time(steps):
+            yield step
+            advance()
 
 
 def duration(seconds: float) -> str:

@@ -4,7 +4,7 @@ import sys
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Exit, Option
 
@@ -25,6 +25,7 @@ from clues_eval.data.suite import OFFICIAL, STARTER, open_suite
 from clues_eval.methods import build
 from clues_eval.runs.conformance import check_method
 from clues_eval.runs.evaluate import evaluate, taken_by
+from clues_eval.runs.workers import Executor
 
 
 def run(
@@ -41,7 +42,8 @@ def run(
     splits: Annotated[str | None, Option(metavar="1,2,3,4,5", help="Default: all.")] = None,
     seeds: Annotated[str, Option(metavar="0,1", help="Several tell seed noise from split noise.")] = "0",
     templates: Annotated[str, Option(metavar="A,B|all", help="Templates of the task files.")] = "default",
-    executor: Annotated[Literal["serial"], Option(help="Where cells run.")] = "serial",
+    executor: Annotated[Executor, Option(help="Where cells run. For ray, RAY_ADDRESS joins a cluster.")] = "serial",
+    workers: Annotated[int | None, Option(metavar="N", help="Default: one a GPU, or up to four a machine.")] = None,
 ) -> None:
     """Run a method over tasks, shots and splits."""
     from clues_eval.report.runs import board_of, run_report
@@ -58,6 +60,8 @@ def run(
         splits=numbers("--splits", splits),
         seeds=numbers("--seeds", seeds) or [],
         templates=names(templates) or [],
+        executor=executor,
+        workers=workers,
     )
     if finished.cells:
         show(run_report([finished], board_of([finished])))

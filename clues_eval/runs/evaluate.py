@@ -1,30 +1,24 @@
 """Running a grid of cells."""
 
-import os
-import platform
 import sys
-import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import redirect_stdout
-from datetime import UTC, datetime
 from itertools import product
 from operator import index
 from pathlib import Path
-from statistics import fmean
 from typing import Any, Literal
 
-from clues_eval.data.predictions import dump_predictions, item_scores
-from clues_eval.data.suite import OFFICIAL, Location, open_suite
-from clues_eval.data.task import DEFAULT_TEMPLATE, Task, unlocated
-from clues_eval.errors import AdapterError, CluesError, InputError, explain, listing, origin
-from clues_eval.progress import bars, duration, note, track
-from clues_eval.runs.cell import Cell, optional_report, run_cell
+from clues_eval.data.suite import OFFICIAL, Location, Suite, open_suite
+from clues_eval.data.task import DEFAULT_TEMPLATE, Task
+from clues_eval.errors import InputError, listing
+from clues_eval.progress import bars, note
+from clues_eval.runs.cell import Cell, optional_report
+from clues_eval.runs.dispatch import Dispatch
 from clues_eval.runs.identity import attributes, code_hashes, plain
 from clues_eval.runs.run import Run, load_run
 from clues_eval.runs.store import RunFolder, cell_key
+from clues_eval.runs.workers import Executor, check_executor, workers_for
 from clues_eval.types import Method, takes
-
-_LIBRARIES = ("clues_eval", "numpy", "torch", "transformers", "openai")
 
 
 def evaluate(
@@ -38,31 +32,50 @@ def evaluate(
     splits: Iterable[int] | None = None,
     seeds: Iterable[int] = (0,),
     templates: Iterable[str] = (DEFAULT_TEMPLATE,),
+    executor: Executor = "serial",
+    workers: int | None = None,
 ) -> Run:
     """Run every cell of the grid that `out` does not hold yet.
 
     `tasks`, `shots` and `splits` default to all that the suite has; `templates=["all"]` runs each
     template. A cell that raises is left in `Run.missing` and the others go on. If the method broke
-    the protocol, `CluesError` is raised once they have finished.
+    the protocol, `CluesError` is raised once they have finished. The `executor` decides only where cells run.
     """
     if isinstance(method, type) or not callable(getattr(method, "fit", None)):
         raise InputError(f"a method is an instance with fit(task, train, seed), and {method!r:.60} is not")
+    check_executor(executor, workers)
     opened = open_suite(suite, data)
-    chosen = {task.name: task for task in taken_by(method, opened.tasks(_listed("tasks", tasks)))}
-    sizes, numbers = _numbers("shots", shots, "all"), _numbers("splits", splits)
-    seeds, templates = _numbers("seeds", seeds) or [0], _listed("templates", templates) or [DEFAULT_TEMPLATE]
-    cells = [cell for task in chosen.values() for cell in _grid(task, sizes, numbers, seeds, templates)]
+    chosen, cells = grid_of(method, opened, tasks, shots, splits, seeds, templates)
     folder = RunFolder(Path(out))
     # Whatever a method prints is progress, not a result.
     with bars(), redirect_stdout(sys.stderr):
         manifest = folder.plan(opened.name, _describe(method), list(chosen.values()), cells)
-        errors = _run_cells(method, chosen, {cell: cell_key(manifest, cell) for cell in cells}, folder)
+        dispatch = Dispatch(folder, chosen, {cell: cell_key(manifest, cell) for cell in cells})
+        if len(dispatch.left) < len(cells):
+            note(f"Resuming {folder.path}: {len(cells) - len(dispatch.left)} of {len(cells)} cells are done.")
+        with workers_for(method, executor, workers, len(dispatch.left)) as team:
+            dispatch.run(team)
     run = load_run(out)
     if not run.complete:
         note(incomplete_message(run))
-    if broken := next((error for error in errors if isinstance(error, AdapterError)), None):
-        raise broken
+    if dispatch.errors:
+        raise dispatch.errors[0]
     return run
+
+
+def grid_of(
+    method: Method,
+    suite: Suite,
+    tasks: Iterable[str] | None,
+    shots: Iterable[int | Literal["all"]] | None,
+    splits: Iterable[int] | None,
+    seeds: Iterable[int],
+    templates: Iterable[str],
+) -> tuple[dict[str, Task], list[Cell]]:
+    chosen = {task.name: task for task in taken_by(method, suite.tasks(_listed("tasks", tasks)))}
+    sizes, numbers = _numbers("shots", shots, "all"), _numbers("splits", splits)
+    seeds, templates = _numbers("seeds", seeds) or [0], _listed("templates", templates) or [DEFAULT_TEMPLATE]
+    return chosen, [cell for task in chosen.values() for cell in _grid(task, sizes, numbers, seeds, templates)]
 
 
 def taken_by(method: Method, tasks: Sequence[Task]) -> list[Task]:
@@ -120,66 +133,3 @@ def _describe(method: Method) -> dict[str, Any]:
         "code": code_hashes(method),
         "identity": identity,
     }
-
-
-def _run_cells(
-    method: Method, tasks: Mapping[str, Task], keys: Mapping[Cell, str], folder: RunFolder
-) -> list[Exception]:
-    pending = [cell for cell, key in keys.items() if folder.record(cell, key) is None]
-    if len(pending) < len(keys):
-        note(f"Resuming {folder.path}: {len(keys) - len(pending)} of {len(keys)} cells are done.")
-    errors: list[Exception] = []
-    clock = _Clock(pending)
-    # The first pass skips cells that another process holds; the second waits for them, or takes them over.
-    for wait in (False, True):
-        for cell in track(list(clock.left), "cells"):
-            with folder.claim(cell, wait) as claimed:
-                if not claimed:
-                    continue
-                outcome = "done by another process"
-                try:
-                    if folder.record(cell, keys[cell]) is None:
-                        outcome = f"S1 {_run_and_store(method, tasks[cell.task], cell, keys[cell], folder):.1f}"
-                except (Exception, SystemExit) as error:
-                    if isinstance(error, CluesError) and not isinstance(error, AdapterError):
-                        raise  # a missing model or a full disk would fail every other cell too
-                    errors += [error] if isinstance(error, AdapterError) else []
-                    outcome = f"failed: {explain(error)}{origin(error)}"
-                note(clock.finished(cell, outcome))
-    return errors
-
-
-def _run_and_store(method: Method, task: Task, cell: Cell, key: str, folder: RunFolder) -> float:
-    train = task.train(cell.shots, cell.split)
-    examples, queries = [item.example for item in train], [item.query for item in task.test]
-    predictions, facts = run_cell(method, task.info_for(cell.template), examples, queries, cell.seed)
-    details = {"facts": facts | {"answers_not_in_context": len(unlocated(train))}, "environment": _environment()}
-    folder.finish(cell, key, dump_predictions(task.test, predictions), details)
-    return fmean(item_scores(task.test, predictions))
-
-
-def _environment() -> dict[str, Any]:
-    versions = {name: getattr(sys.modules[name], "__version__", "") for name in _LIBRARIES if name in sys.modules}
-    return {
-        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
-        "platform": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
-        "versions": {"python": platform.python_version(), **versions},
-    }
-
-
-class _Clock:
-    """Estimates the time left task by task, since one task can cost a hundred times another."""
-
-    def __init__(self, cells: Sequence[Cell]) -> None:
-        self.left, self.total = list(cells), len(cells)
-        self._spent: dict[str, list[float]] = {}
-        self._mark = time.monotonic()
-
-    def finished(self, cell: Cell, outcome: str) -> str:
-        seconds, self._mark = time.monotonic() - self._mark, time.monotonic()
-        self._spent.setdefault(cell.task, []).append(seconds)
-        self.left.remove(cell)
-        pace = {task: fmean(times) for task, times in self._spent.items()}
-        left = sum(pace.get(other.task, fmean(pace.values())) for other in self.left)
-        estimate = f", about {duration(left)} left" if self.left else ""
-        return f"[{self.total - len(self.left)}/{self.total}] {cell}: {outcome} ({duration(seconds)}{estimate})"

@@ -1,0 +1,40 @@
+"""Where cells run. A worker is sent a job and sends back predictions: it needs no suite, run folder or answer key."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Literal, get_args
+
+from clues_eval.errors import InputError, unknown
+from clues_eval.runs.workers.job import Here, Worker
+from clues_eval.types import Method
+
+Executor = Literal["serial", "process", "ray"]
+
+
+def check_executor(executor: Executor, count: int | None) -> None:
+    if executor not in get_args(Executor):
+        raise unknown("executor", executor, get_args(Executor))
+    if count is not None and (not isinstance(count, int) or count < 1):
+        raise InputError(f"workers: expected a whole number from 1, not {count!r}")
+    if executor == "serial" and count not in (None, 1):
+        raise InputError(f"{count} workers need the executor process or ray")
+
+
+@contextmanager
+def workers_for(method: Method, executor: Executor, count: int | None, most: int) -> Iterator[Sequence[Worker]]:
+    """`count` workers, or as many as suit the hardware; but no more than `most`."""
+    if executor == "serial" or not most:
+        yield [Here(method)]
+        return
+    from clues_eval.runs.workers.parcel import packed
+
+    if executor == "process":
+        from clues_eval.runs.workers.processes import started
+    else:
+        from clues_eval.runs.workers.cluster import started
+    with started(packed(method), count, most) as workers:
+        try:
+            yield workers
+        finally:
+            for worker in workers:
+                worker.close()
