@@ -354,3 +354,26 @@ def test_a_fact_that_reports_read_must_be_a_number(tmp_path):
 
     with pytest.raises(CluesError, match="'some' for 'items_cut'"):
         evaluate(Wordy(), "starter", tasks=["sentiment"], shots=[10], splits=[1], out=tmp_path)
+
+
+class Joined:
+    """While its first cell is still fitting, the same method starts on another task of the same run."""
+
+    started = False
+
+    def __init__(self, out):
+        self.out = str(out)
+
+    def fit(self, task, train, seed):
+        if not Joined.started:
+            Joined.started = True
+            evaluate(self, "starter", out=self.out, tasks=["entities"], shots=[10], splits=[1])
+        return self
+
+    def predict(self, queries):
+        return [[] for _ in queries]
+
+
+def test_two_processes_that_start_a_run_on_different_tasks_both_keep_their_cells(tmp_path):
+    run = evaluate(Joined(tmp_path / "run"), "starter", out=tmp_path / "run", tasks=["sentiment"], shots=[10])
+    assert (run.complete, sorted(cell.cell.task for cell in run.cells)) == (True, ["entities", *["sentiment"] * 5])

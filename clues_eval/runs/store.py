@@ -22,6 +22,7 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.manifest_path = path / "run.json"
+        self._planned: dict[str, Any] = {}
 
     def test_path(self, task: str) -> Path:
         return self.path / task / "test.jsonl"
@@ -56,6 +57,7 @@ class RunFolder:
             write_atomically(self.manifest_path, as_json(manifest))
             for task in tasks:
                 write_atomically(self.test_path(task.name), _test_lines(task))
+        self._planned = manifest
         return manifest
 
     def _refuse_foreign_folder(self) -> None:
@@ -96,11 +98,14 @@ class RunFolder:
         record = {"format": FORMAT, **cell._asdict(), "key": key, "predictions": digest(predictions.encode())}
         with self._lock("run"):
             # Until its first cell lands, a run may be started afresh by another process.
-            manifest = self.manifest()
-            if cell.task not in manifest["tasks"] or cell_key(manifest, cell) != key:
+            # If that is the same run on other tasks or splits, this process's part is put back.
+            manifest, ours = self.manifest(), self._planned
+            manifest["tasks"] = ours["tasks"] | manifest["tasks"]
+            if cell_key(manifest, cell) != key:
                 raise InputError(f"{self.path}: another process started a different run in this folder")
             if list(cell) not in manifest["plan"]:
-                write_atomically(self.manifest_path, as_json(manifest | {"plan": [*manifest["plan"], cell]}))
+                plan = dict.fromkeys([*(Cell(*other) for other in manifest["plan"]), *ours["plan"]])
+                write_atomically(self.manifest_path, as_json(manifest | {"plan": list(plan)}))
             write_atomically(self.cell_path(cell, ".jsonl"), predictions)
             write_atomically(self.cell_path(cell, ".json"), as_json(record | dict(details)))
 
