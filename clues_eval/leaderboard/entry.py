@@ -1,5 +1,6 @@
 """An entry: one JSON file with a run's predictions, item scores and declarations."""
 
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 from typing import Annotated, Any, Literal
@@ -69,6 +70,7 @@ class Entry(_Stored):
     """Each distinct answer once, which keeps an entry small."""
     cells: list[StoredCell]
 
+    @cached_property
     def results(self) -> Results:
         sheets = {task: TaskSheet.from_json(stored) for task, stored in self.tasks.items()}
         cells = []
@@ -129,7 +131,7 @@ def read_entry(path: Path) -> Entry:
         error = errors.errors()[0]
         raise InputError(f"{path}: {'.'.join(map(str, error['loc']))}: {error['msg']}") from None
     try:
-        results = entry.results()
+        results = entry.results
         # Tables read these, so they must be there.
         _ = results.label, results.parameters, [(r.seconds, r.facts["shots_used"] + 0) for r in results.cells]
     except (LookupError, TypeError, ValueError, AttributeError) as error:

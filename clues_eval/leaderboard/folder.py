@@ -38,7 +38,7 @@ class LeaderboardFolder:
         for path, entry in entries.items():
             if entry.name.casefold() in taken:
                 raise InputError(f"{path}: the name {entry.name!r} belongs to another row")
-            if fault := next(violations(entry.results(), entry.declared), None):
+            if fault := next(violations(entry.results, entry.declared), None):
                 raise InputError(f"{path}: {fault}")
             taken.add(entry.name.casefold())
         return entries
@@ -69,7 +69,7 @@ class LeaderboardFolder:
             for table in (self.path / table for table in _TABLES if (self.path / table).exists()):
                 raise InputError(f"{table}: this would be overwritten, and {self.path} is not a leaderboard's folder")
         write_atomically(path, entry.dump())
-        self.write_tables()
+        self.write_tables(dict(sorted((existing | {path: read_entry(path)}).items())))
         return path, entry
 
     def _path_for(self, name: str, existing: dict[Path, Entry], force: bool) -> Path:
@@ -84,12 +84,12 @@ class LeaderboardFolder:
         path = self.path / "entries" / f"{slug}.json"
         return path if slug and not path.exists() else path.with_name(f"{slug or 'entry'}-{digest(name)[:6]}.json")
 
-    def _tables(self) -> dict[Path, str]:
-        document = standings(board_of(list(self.entries().values())))
+    def _tables(self, entries: dict[Path, Entry] | None = None) -> dict[Path, str]:
+        document = standings(board_of(list((entries or self.entries()).values())))
         return {self.path / name: FORMATS[form](document) for name, form in _TABLES.items()}
 
-    def write_tables(self) -> None:
-        for path, content in self._tables().items():
+    def write_tables(self, entries: dict[Path, Entry] | None = None) -> None:
+        for path, content in self._tables(entries).items():
             write_atomically(path, content)
 
     def stale_tables(self) -> Iterator[Path]:

@@ -33,7 +33,7 @@ def board_of(entries: Sequence[Entry], only: Sequence[str] | None = None) -> Boa
         raise unknown("task", task, [AVERAGE, *floors])
     systems = published_systems()
     for entry in entries:
-        results = entry.results()
+        results = entry.results
         reason = why_unranked(results, entry.declared)
         details = {"method": results.label, **entry.declared.model_dump(), "why_unranked": reason}
         systems.append(System.measured(results, list(floors), ranked=reason is None, details=details))

@@ -22,7 +22,7 @@ def faults(path: Path, official_task: Callable[[str], Task]) -> list[str]:
         entry = read_entry(path)
     except InputError as error:
         return [str(error).removeprefix(f"{path}: ")]
-    if broken := list(violations(entry.results(), entry.declared)):
+    if broken := list(violations(entry.results, entry.declared)):
         return broken
     tasks = {name: official_task(name) for name in entry.tasks}
     changed = [
@@ -35,7 +35,7 @@ def faults(path: Path, official_task: Callable[[str], Task]) -> list[str]:
 
 
 def _cell_faults(entry: Entry, tasks: dict[str, Task]) -> Iterator[str]:
-    for stored, result in zip(entry.cells, entry.results().cells, strict=True):
+    for stored, result in zip(entry.cells, entry.results.cells, strict=True):
         test = tasks[stored.task].test
         predictions = [Prediction(status=a) if isinstance(a, str) else Prediction(a) for a in result.answers]  # type: ignore[arg-type]
         if digest(result.answers) != stored.predictions_hash:
@@ -49,7 +49,7 @@ def _cell_faults(entry: Entry, tasks: dict[str, Task]) -> Iterator[str]:
 
 
 def _summary_faults(entry: Entry) -> Iterator[str]:
-    real = figures(entry.results())
+    real = figures(entry.results)
     if [(f.task, f.shots) for f in entry.summary] != [(f.task, f.shots) for f in real]:
         yield "the summary does not list the tasks and shots of the cells"
         return
