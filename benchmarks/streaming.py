@@ -1,12 +1,11 @@
 """The peak memory of `predict`, on ten thousand rows and on a million. It needs a Unix system."""
 
 import csv
-import os
-import subprocess
-import sys
 import tempfile
 from itertools import cycle, islice
 from pathlib import Path
+
+from harness import measured
 
 EXAMPLES = Path(__file__).parents[1] / "docs/examples/reviews.csv"
 
@@ -17,12 +16,8 @@ def peak_megabytes(rows, folder):
         writer = csv.writer(file)
         writer.writerow(["Order", "Review"])
         writer.writerows(enumerate(islice(cycle(texts), rows)))
-    command = [sys.executable, "-m", "clues_eval", "predict", "tfidf", "--train", EXAMPLES, "--kind", "classification"]
-    process = subprocess.Popen([*command, "--input", folder / "input.csv", "--out", folder / "output.csv"])
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit("predict failed")
-    return usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    files = ["--train", EXAMPLES, "--input", folder / "input.csv", "--out", folder / "output.csv"]
+    return measured("predict", "tfidf", "--kind", "classification", *files).megabytes
 
 
 if __name__ == "__main__":

@@ -1,0 +1,68 @@
+"""Five sst2 cells of each fine-tuning family, beside a plain `transformers.Trainer` script for each cell."""
+
+import tempfile
+from statistics import fmean
+
+from harness import arguments, ask_peer, finish, official_task, peer_python, run_command, timed
+from scipy.stats import ttest_rel
+
+from clues_eval import load_method, load_run
+from clues_eval.templates import fluent, render
+
+METHOD = (
+    "Seconds for five cells: one command of ours, and five scripts of the peer's, each with its start-up. "
+    "`warm_ratio` counts fitting and predicting alone. The two draw their dropout and their order of examples "
+    "differently, so they agree if a paired t-test over the splits gives p above 0.01."
+)
+
+
+def text_of(family, task, query):
+    if family == "classic-ft":
+        return f"{query.question} {', '.join(task.labels)}[SEP]{query.context.strip()}"
+    return "".join("{mask}" if field == "mask" else text for text, field in fluent(render(task, query, "cloze")))
+
+
+def peer_job(family, task, split, model, recipe):
+    info = task.info
+
+    def pairs(items):
+        return [(text_of(family, info, item.query), info.labels.index(min(item.gold[0]))) for item in items]
+
+    job = {"model": model, "recipe": recipe, "labels": len(info.labels)}
+    job |= {"train": pairs(task.train(30, split)), "test": pairs(task.test)}
+    if family == "prompt-ft":
+        return job | {"label_words": [info.label_words[label] for label in info.labels]}
+    listed = job["train"][0][0].partition("[SEP]")[0]
+    return job | {"label_spans": [(listed.rindex(label), listed.rindex(label) + len(label)) for label in info.labels]}
+
+
+def compare(options, family, model, epochs):
+    task = official_task(options, "sst2")
+    recipe = load_method(family, model=model).chosen_recipe() | {"epochs": epochs}
+    settings = ["--model", model, "--set", f"epochs={epochs}", "--set", "stop_loss=0", "--set", "device=cpu"]
+    with tempfile.TemporaryDirectory() as out:
+        seconds = run_command(options, family, *settings, "--tasks", "sst2", "--shots", "30", "--out", out)
+        cells = load_run(out).cells
+    peer = [timed(ask_peer, "trainer_peer.py", peer_job(family, task, split, model, recipe)) for split in range(1, 6)]
+    ours, theirs = [cell.s1 for cell in cells], [answer["s1"] for answer, _ in peer]
+    # The first of our cells also loads the libraries and the weights.
+    warm = fmean(answer["seconds"] for answer, _ in peer[1:]) / fmean(cell.seconds for cell in cells[1:])
+    return {
+        "method": family,
+        "model": model,
+        "epochs": epochs,
+        "ours": seconds,
+        "peer": sum(spent for _, spent in peer),
+        "ratio": sum(spent for _, spent in peer) / seconds,
+        "warm_ratio": warm,
+        "our_s1": fmean(ours),
+        "peer_s1": fmean(theirs),
+        "agree": not ttest_rel(ours, theirs).pvalue < 0.01,
+    }
+
+
+if __name__ == "__main__":
+    options = arguments(__doc__)
+    plan = ("distilbert/distilbert-base-uncased", 2) if options.quick else ("google-bert/bert-base-uncased", 5)
+    peer_python(), load_method("prompt-ft", model=plan[0]).checkpoint().frozen("masked")  # downloads are not timed
+    finish(options, [compare(options, family, *plan) for family in ("prompt-ft", "classic-ft")], 2, METHOD)

@@ -1,0 +1,112 @@
+"""What the speed benchmarks share: their flags, their output, and the peers' environment."""
+
+import argparse
+import json
+import os
+import platform
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import time
+import venv
+from pathlib import Path
+from typing import NamedTuple
+
+HERE = Path(__file__).parent
+PEERS = HERE.parent / ".peers"
+REQUIREMENTS = HERE / "peers/requirements.txt"
+
+
+def arguments(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--quick", action="store_true", help="a smaller job, of under five minutes on two cores")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("--data", help="the official data; default: CLUES_DATA, then the cache")
+    return parser.parse_args()
+
+
+def official_task(options, name):
+    from clues_eval import CluesError
+    from clues_eval.data.suite import open_suite
+
+    try:
+        return open_suite("clues", options.data).task(name)
+    except CluesError as error:
+        sys.exit(f"error: {error}")
+
+
+def timed(work, *given, **named):
+    started = time.perf_counter()
+    result = work(*given, **named)
+    return result, time.perf_counter() - started
+
+
+def run_command(options, *words):
+    """The seconds that `clues-eval run` takes, in a process of its own."""
+    data = ["--data", options.data] if options.data and "starter" not in words else []
+    return measured("run", *words, *data).seconds
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+    """At the peak."""
+
+
+def measured(*words):
+    """One command of ours, in a process of its own. It needs a Unix system."""
+    with tempfile.TemporaryFile("w+") as log:
+        process = subprocess.Popen([sys.executable, "-m", "clues_eval", *map(str, words)], stdout=log, stderr=log)
+        (_, status, usage), seconds = timed(os.wait4, process.pid, 0)
+        if status:
+            log.seek(0)
+            sys.exit(log.read()[-3000:])
+    return Cost(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+
+
+def peer_python():
+    """An environment of the peers' own. It borrows our torch and transformers, so both sides use one build."""
+    python, stamp = PEERS / "bin/python", PEERS / "requirements.txt"
+    if not stamp.is_file() or stamp.read_text() != REQUIREMENTS.read_text():
+        print(f"Installing the peers into {PEERS}", file=sys.stderr)
+        venv.create(PEERS, clear=True, with_pip=True, symlinks=True)
+        next(PEERS.glob("lib/*/site-packages")).joinpath("borrowed.pth").write_text(sysconfig.get_path("purelib"))
+        subprocess.run([python, "-m", "pip", "install", "--quiet", "-r", REQUIREMENTS], check=True, stdout=sys.stderr)
+        stamp.write_text(REQUIREMENTS.read_text())
+    return python
+
+
+def ask_peer(script, job):
+    """Runs a script of `peers/` on our number of threads. It reads a job as JSON, and its last line is its answer."""
+    import torch
+
+    environment = os.environ | {"OMP_NUM_THREADS": str(torch.get_num_threads())}
+    command = [peer_python(), HERE / "peers" / script]
+    done = subprocess.run(command, input=json.dumps(job), env=environment, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{script} failed:\n{done.stderr[-3000:]}")
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def finish(options, rows, target, method):
+    """The ratio is the worst row's. Sides that disagree make the run fail, since their times compare nothing."""
+    import torch
+
+    result = {
+        "ratio": min(row["ratio"] for row in rows),
+        "target": target,
+        "agree": all(row["agree"] for row in rows),
+        "method": method,
+        "quick": options.quick,
+        "machine": f"{platform.machine()}, {torch.get_num_threads()} threads, float32",
+        "rows": rows,
+    }
+    if options.json:
+        print(json.dumps(result))
+    else:
+        for row in rows:
+            print(", ".join(f"{name} {round(v, 3) if isinstance(v, float) else v}" for name, v in row.items()))
+        print(f"Ratio {result['ratio']:.2f}, against a target of {target}. {method}")
+    if not result["agree"]:
+        sys.exit("The two sides do not agree.")
