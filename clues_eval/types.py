@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NoReturn, Protocol
+from typing import Any, Literal, NamedTuple, NoReturn, Protocol
 
 Kind = Literal["classification", "pair", "ner", "mrc"]
 Status = Literal["ok", "unparsed", "refused", "truncated"]
@@ -104,6 +104,18 @@ class Prediction:
     status: Status = "ok"
     scores: Mapping[str, float] | None = None
     raw: str | None = None
+
+
+class Estimate(NamedTuple):
+    """What one cell would ask of a model. None is for what does not apply, or is not known."""
+
+    requests: int | None
+    cached_replies: int | None
+    prompt_tokens: int
+    completion_tokens: int | None
+    cost: float | None
+    prompt: str
+    """The first query's, as the model would read it."""
 
 
 class Predictor(Protocol):

@@ -137,3 +137,13 @@ def test_random_differs_by_split_and_seed(starter):
 def test_a_bad_setting_is_named(settings, message):
     with pytest.raises(CluesError, match=message):
         load_method("classic-ft", **settings)
+
+
+def test_without_the_constraint_icl_writes_what_the_librarys_greedy_search_does():
+    task = TaskInfo("names", "ner", allows_empty=True, max_answers=None)
+    train = [example(f"{name} came.", "Who?", name) for name in ("Ann", "Bob", "Carl")]
+    method, query = load_method("icl", model=GPT2, constrained=False, max_new_tokens=8), Query("It rained.", "Who?")
+    predictor, checkpoint = method.fit(task, train, 0), method.checkpoint()
+    prompt = checkpoint.tokenizer.pretrained(predictor.answerer.layout.text(query), return_tensors="pt")
+    written = checkpoint.frozen("generative").generate(**prompt, max_new_tokens=8, do_sample=False)[0, -8:]
+    assert predictor.predict([query])[0].raw == checkpoint.tokenizer.pretrained.decode(written).split("\n")[0].strip()

@@ -1,14 +1,21 @@
 """`icl` over HTTP, against a local server that misbehaves on purpose."""
 
 import json
+import random
+import re
+import shutil
+import time
 from http.server import BaseHTTPRequestHandler
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clues_eval import Query, TaskInfo, load_run
-from clues_eval.models.replies import parse_reply
+from clues_eval import Query, TaskInfo, load_method, load_run
+from clues_eval.models.hosted.chat import Chat
+from clues_eval.models.hosted.replies import parse_reply
+from clues_eval.models.hosted.throttle import Throttle
 from tests.support import cli
 
 LABELS = TaskInfo("labels", "classification", labels=("positive", "negative"))
@@ -61,7 +68,8 @@ def refusal(status, **error):
 @pytest.fixture
 def run(serve, tmp_path, monkeypatch):
     """Runs one cell against a server that answers request number n with `respond(n, body)`."""
-    monkeypatch.setattr("clues_eval.models.server._LONGEST_PAUSE", 0.001)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr("clues_eval.models.hosted.client._LONGEST_PAUSE", 0.001)
     requests = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -77,11 +85,11 @@ def run(serve, tmp_path, monkeypatch):
 
     address = f"{serve(Handler)}/v1"
 
-    def run_cell(respond, *more, model=None):
+    def run_cell(respond, *more, model=None, concurrency=1):
         run_cell.respond = respond
         where = ["--model", model] if model else ["--model", "m", "--set", f"base_url={address}"]
         grid = ["--suite", "starter", "--tasks", "entities", "--shots", 10, "--splits", 1]
-        return cli("run", "icl", *where, *grid, "--set", "concurrency=1", "--out", tmp_path / "run", *more)
+        return cli("run", "icl", *where, *grid, "--set", f"concurrency={concurrency}", "--out", tmp_path / "run", *more)
 
     run_cell.requests, run_cell.address, run_cell.loaded = (requests, address, lambda: load_run(tmp_path / "run"))
     return run_cell
@@ -164,3 +172,131 @@ def test_an_openai_model_needs_its_key(run, monkeypatch):
     assert run(lambda *_: completion(), model="openai:some-model").code == 0
     headers, body = run.requests[0]
     assert (headers["Authorization"], body["model"]) == ("Bearer sk-private", "some-model")
+
+
+def echo(number, body):
+    """An answer that depends on the query alone."""
+    return completion(json.dumps({"answer": body["messages"][-1]["content"].split()[1:2]}), tokens=1000)
+
+
+def stored(run):
+    return Path(run.loaded().rows[0]["predictions"]).read_text()
+
+
+def test_with_three_requests_in_ten_failing_the_result_is_a_clean_runs(run, tmp_path):
+    run(echo, "--set", "cache=false")
+    clean, draw = stored(run), random.Random(0)
+    shutil.rmtree(tmp_path / "run")
+    faults = [refusal(429), refusal(500), refusal(503), None, (200, {"choices": []}), "late"]
+
+    def respond(number, body):
+        fault = draw.choice(faults) if draw.random() < 0.3 else echo(number, body)
+        return time.sleep(0.6) if fault == "late" else fault
+
+    assert run(respond, "--set", "timeout=0.5", "--set", "retries=20", concurrency=8).code == 0
+    assert (stored(run), len(run.requests) > 2 * 42 + 5) == (clean, True)
+
+
+def test_no_reply_is_paid_for_twice_and_another_model_pays_for_its_own(run, tmp_path):
+    assert run(lambda number, body: echo(number, body) if number <= 10 else None, "--set", "retries=0").code == 1
+    before = len(run.requests)
+    assert run(echo).code == 0
+    assert (len(run.requests) - before, run.loaded().rows[0]["cached_replies"]) == (32, 10)
+    for more, paid in [([], 0), (["--set", "revision=2"], 42), (["--set", "max_new_tokens=9"], 42)]:
+        shutil.rmtree(tmp_path / "run")
+        run(echo, *more)
+        assert (run.loaded().rows[0]["requests"], run.loaded().rows[0]["prompt_tokens"]) == (paid, 42_000)
+
+
+PRICES = ["--set", "input_price=2", "--set", "output_price=10"]
+
+
+def test_a_dry_run_counts_and_prices_what_is_left_and_sends_nothing(run, tmp_path, starter):
+    printed = run(None, "--dry-run", *PRICES, "--seeds", "0,1").out
+    assert (run.requests, (tmp_path / "run").exists()) == ([], False)
+    assert starter["entities"].test[0].query.context in printed
+    cells, queries, requests, cached, read, written, cost = re.search(r"total(.*)", printed)[1].replace(",", "").split()
+    assert (cells, queries, requests, cached) == ("2", "84", "84", "0")
+    assert float(cost) == pytest.approx((2 * int(read) + 10 * int(written)) / 1e6, abs=1e-4)
+    run(echo)
+    assert re.search(r"total +2 +84 +42 +42 ", run(None, "--dry-run", "--seeds", "0,1").out)
+
+
+@pytest.mark.parametrize("method", [["icl", "--model", "openai:m"], ["majority"], ["icl", "--model"]])
+def test_a_dry_run_needs_no_key_folder_or_server(tiny, method):
+    local = [tiny("gpt2")] if method[-1] == "--model" else []
+    done = cli("run", *method, *local, "--suite", "starter", "--tasks", "sentiment", "--shots", 10, "--dry-run")
+    assert (done.code, "first prompt" in done.out) == (0, method[0] == "icl")
+    assert re.search(r"total +5 +200", done.out)
+
+
+@pytest.mark.parametrize(
+    "limit", [[*PRICES, "--budget", 0.1], ["--set", "token_budget=50000", "--executor", "process"]]
+)
+def test_a_budget_stops_the_whole_run_short_of_it_and_the_run_resumes(run, limit):
+    stopped = run(echo, *limit, "--seeds", "0,1", concurrency=2)
+    assert (stopped.code, "budget" in stopped.err, 30 <= len(run.requests) < 50) == (1, True, True)
+    finished = run(echo, *PRICES, "--seeds", "0,1")
+    assert (finished.code, "84,000 prompt tokens and 84 reply tokens" in " ".join(finished.out.split())) == (0, True)
+    assert len(run.requests) <= 84 + 4  # a worker that is stopped loses the replies on their way to it
+    assert run.loaded().rows[-1]["cost"] == pytest.approx(42 * 2010 / 1e6)
+
+
+def test_a_budget_in_money_needs_prices(run):
+    assert "input_price" in run(None, "--budget", 1).err
+
+
+def test_requests_run_together_and_fewer_under_a_rate_limit(run):
+    running, seen = [], []
+
+    def respond(number, body):
+        running.append(number)
+        seen.append(len(running))
+        time.sleep(0.05)
+        crowded = len(running) > 2
+        running.remove(number)
+        return refusal(429) if crowded else echo(number, body)
+
+    assert run(respond, "--set", "retries=50", concurrency=8).code == 0
+    assert (2 < max(seen) <= 8, max(seen[-15:]) <= 4) == (True, True)
+
+
+def test_a_rate_limit_halves_the_throttle_once_and_successes_restore_it():
+    throttle = Throttle(8)
+    with pytest.raises(OSError), throttle.slot() as first, throttle.slot() as second:
+        first(), second()
+        raise OSError
+    assert throttle.limit == 4
+    for _ in range(30):
+        with throttle.slot():
+            pass
+    assert throttle.limit == 8
+
+
+@pytest.mark.parametrize(
+    "rejection", [refusal(400, param="response_format"), refusal(422), refusal(500, message="json_schema is unknown")]
+)
+def test_a_server_without_structured_output_is_asked_without_it(run, rejection):
+    assert run(lambda number, body: rejection if "response_format" in body else echo(number, body)).code == 0
+    assert (len(run.requests), run.loaded().rows[0]["unparsed"]) == (43, 0)
+
+
+def test_the_schema_is_strict_and_lists_the_labels():
+    schema = Chat(LABELS, [], None, structured=True).response_format()["json_schema"]
+    assert (schema["strict"], schema["schema"]["additionalProperties"], schema["schema"]["required"]) == (
+        True,
+        False,
+        ["answer"],
+    )
+    assert schema["schema"]["properties"]["answer"] == {"type": "string", "enum": ["positive", "negative"]}
+
+
+def test_without_structured_output_a_method_has_the_key_that_it_was_released_with():
+    identity = load_method("icl", model="openai:m", structured=False, token_budget=5).identity()
+    released = {"model": "openai:m", "window": None, "reserve": None, "max_new_tokens": None, "max_answer_tokens": 20}
+    assert identity == {
+        "name": "icl",
+        "version": 1,
+        "model": "openai:m",
+        "settings": released | {"chat": None, "base_url": None},
+    }

@@ -21,6 +21,12 @@ BERT, ROBERTA, GPT2, T5 = (
 )
 _MODELS = {
     "bert": (BERT, tf.AutoModelForMaskedLM, "bert", _ENCODER | _STEADY),
+    "distilbert": (
+        BERT,
+        tf.AutoModelForMaskedLM,
+        "distilbert",
+        {"dim": 32, "n_layers": 2, "n_heads": 2, "hidden_dim": 64, "dropout": 0.0, "attention_dropout": 0.0},
+    ),
     "headless": (BERT, tf.AutoModel, "bert", _ENCODER),
     "roberta": (ROBERTA, tf.AutoModelForMaskedLM, "roberta", _ENCODER | _STEADY | {"max_position_embeddings": 514}),
     "deberta": (

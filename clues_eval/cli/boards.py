@@ -51,7 +51,7 @@ def submit(
         raise unknown("--chosen-on value", basis, get_args(ChosenOn))
     declarations = Declarations(**declared, contaminated=contaminated, notes=notes)
     path, entry = LeaderboardFolder(folder or LOCAL).submit(opened, name, declarations, names(tasks), force)
-    if reason := why_unranked(entry.results(), declarations):
+    if reason := why_unranked(entry.results, declarations):
         note(f"This entry is shown apart and not ranked: {reason}.")
     print(path)
 

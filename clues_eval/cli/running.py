@@ -1,10 +1,11 @@
 """Commands that run a method."""
 
 import sys
+from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Exit, Option
 
@@ -22,15 +23,21 @@ from clues_eval.cli.options import (
 )
 from clues_eval.cli.output import show
 from clues_eval.data.suite import OFFICIAL, STARTER, open_suite
+from clues_eval.data.task import Task
+from clues_eval.errors import InputError
 from clues_eval.methods import build
+from clues_eval.report.table import one_line
+from clues_eval.runs.cell import Cell
 from clues_eval.runs.conformance import check_method
-from clues_eval.runs.evaluate import evaluate, taken_by
+from clues_eval.runs.dispatch import job_of
+from clues_eval.runs.evaluate import evaluate, grid_of, taken_by
 from clues_eval.runs.workers import Executor
+from clues_eval.types import Method
 
 
 def run(
     method: MethodName,
-    out: Annotated[Path, Option(metavar="RUN", help="The run's folder. An existing run is resumed.")],
+    out: Annotated[Path | None, Option(metavar="RUN", help="Required: its folder. An existing run resumes.")] = None,
     model: Model = None,
     settings: Settings = None,
     suite: SuiteName = OFFICIAL,
@@ -44,28 +51,47 @@ def run(
     templates: Annotated[str, Option(metavar="A,B|all", help="Templates of the task files.")] = "default",
     executor: Annotated[Executor, Option(help="Where cells run. For ray, RAY_ADDRESS joins a cluster.")] = "serial",
     workers: Annotated[int | None, Option(metavar="N", help="Default: one a GPU, or up to four a machine.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only count requests, tokens and cost.")] = False,
+    budget: Annotated[float | None, Option(metavar="COST", help="Short for --set budget=COST.")] = None,
 ) -> None:
     """Run a method over tasks, shots and splits."""
     from clues_eval.report.runs import board_of, run_report
 
     with redirect_stdout(sys.stderr):
-        built = build(method, method_settings(model, settings))
-    finished = evaluate(
-        built,
-        suite,
-        out=out,
-        data=data,
-        tasks=names(tasks),
-        shots=sizes(shots),
-        splits=numbers("--splits", splits),
-        seeds=numbers("--seeds", seeds) or [],
-        templates=names(templates) or [],
-        executor=executor,
-        workers=workers,
-    )
+        built = build(
+            method, method_settings(model, [*(settings or ()), *([] if budget is None else [f"budget={budget}"])])
+        )
+    grid: dict[str, Any] = {
+        "tasks": names(tasks),
+        "shots": sizes(shots),
+        "splits": numbers("--splits", splits),
+        "seeds": numbers("--seeds", seeds) or [],
+        "templates": names(templates) or [],
+    }
+    if dry_run:
+        return _dry_run(built, *grid_of(built, open_suite(suite, data), **grid))
+    if out is None:
+        raise InputError("name the run's folder with --out")
+    finished = evaluate(built, suite, out=out, data=data, executor=executor, workers=workers, **grid)
     if finished.cells:
         show(run_report([finished], board_of([finished])))
     raise Exit(0 if finished.complete else 1)
+
+
+def _dry_run(method: Method, tasks: Mapping[str, Task], cells: Sequence[Cell]) -> None:
+    from clues_eval.methods.icl import InContextLearning
+    from clues_eval.report.estimate import estimate_report
+
+    jobs = {cell: job_of(tasks[cell.task], cell) for cell in cells}
+    try:
+        estimates = (
+            {cell: method.estimate(*job) for cell, job in jobs.items()} if isinstance(method, InContextLearning) else {}
+        )
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    for cell, estimate in list(estimates.items())[:1]:
+        print(f"The first prompt of {cell}:\n", *map(one_line, estimate.prompt.split("\n")), "", sep="\n")
+    show(estimate_report({cell: len(job.queries) for cell, job in jobs.items()}, estimates))
 
 
 def check(

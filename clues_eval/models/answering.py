@@ -9,16 +9,17 @@ from typing import Any
 import torch
 
 from clues_eval.models.choice import choose
-from clues_eval.models.constraint import Grammar, Writer
+from clues_eval.models.constraint import FreeWriter, Grammar, Writer
 from clues_eval.models.decoders import Path, decoder_for
 from clues_eval.models.prompting import NOTHING, Layout
 from clues_eval.models.spans import Span, whole_words
 from clues_eval.models.tokens import Token, Tokenizer, shorten, slide
 from clues_eval.progress import track
 from clues_eval.templates import Piece
-from clues_eval.types import Prediction, Query
+from clues_eval.types import Prediction, Query, Status
 
-_PACK_TOKENS = 1024
+# A pack's tokens all attend over the pack, so it is kept small; but generation takes a pass per token for each pack.
+_RANKED_PACK, _GENERATED_PACK = 384, 1024
 _LEAD_PIECES = 8
 _HELD_TOKENS = 4
 """The prefix's last tokens may merge with a query's first, so they are not part of what is shared."""
@@ -40,7 +41,14 @@ def prefix_ids(tokenizer: Tokenizer, layout: Layout) -> list[int]:
 
 class Answerer:
     def __init__(
-        self, model: Any, tokenizer: Tokenizer, layout: Layout, window: int, max_new_tokens: int, max_answer_tokens: int
+        self,
+        model: Any,
+        tokenizer: Tokenizer,
+        layout: Layout,
+        window: int,
+        max_new_tokens: int,
+        max_answer_tokens: int,
+        constrained: bool = True,
     ) -> None:
         self.tokenizer, self.layout, self.task = tokenizer, layout, layout.task
         self.max_new_tokens, self.seq2seq = max_new_tokens, bool(model.config.is_encoder_decoder)
@@ -55,7 +63,7 @@ class Answerer:
         first = partial(self._spell, "" if self.seq2seq else layout.cue.text[-1:] or ":")
         self._grammar = Grammar(self.task, first, partial(self._spell, "a"), self._stops(model), max_answer_tokens)
         self._decoder = decoder_for(model, self.shared)
-        self.items_cut = 0
+        self.constrained, self.items_cut = constrained, 0
 
     def predict(self, queries: Sequence[Query]) -> list[Prediction]:
         self.items_cut = 0
@@ -90,7 +98,7 @@ class Answerer:
                 if bool(query.candidates) == closed:
                     cost = len(self._tokens(query)) + (len(self.shared) if self.seq2seq else 0)
                     cost += sum(len(name) // 3 + 1 for name in query.candidates)
-                    if pack and size + cost > _PACK_TOKENS:
+                    if pack and size + cost > (_RANKED_PACK if closed and not self.seq2seq else _GENERATED_PACK):
                         yield pack
                         pack, size = [], 0
                     pack.append(index)
@@ -134,7 +142,7 @@ class Answerer:
 
     def _generate(self, queries: Sequence[Query]) -> list[Prediction]:
         owned = [(index, stem) for index, query in enumerate(queries) for stem in self.stems(query)]
-        writers = [Writer(self._grammar, queries[index], stem.visible) for index, stem in owned]
+        writers = [self._writer(queries[index], stem) for index, stem in owned]
         with self._decoder.open([stem.ids for _, stem in owned]) as read:
             for _ in range(self.max_new_tokens):
                 active = [number for number, writer in enumerate(writers) if not writer.done]
@@ -147,13 +155,20 @@ class Answerer:
             for index in range(len(queries))
         ]
 
-    def _merge(self, writers: Sequence[Writer]) -> Prediction:
+    def _writer(self, query: Query, stem: Stem) -> Writer | FreeWriter:
+        if self.constrained:
+            return Writer(self._grammar, query, stem.visible)
+        return FreeWriter(self._grammar, self.tokenizer.pretrained.decode)
+
+    def _merge(self, writers: Sequence[Writer | FreeWriter]) -> Prediction:
         """The windows' answers as one: all of them, or the likeliest where only one span is wanted."""
         found = sorted((writer for writer in writers if writer.spans), key=lambda writer: -writer.score)
         spans = [span for writer in found[: self.task.max_answers] for span in writer.spans]
-        if not all(writer.done for writer in writers):
-            return Prediction(spans, "truncated")
-        return Prediction(spans, "unparsed" if all(writer.impossible for writer in writers) else "ok")
+        raw = "\n".join(writer.text for writer in writers if isinstance(writer, FreeWriter))
+        # An empty line is not the word for the empty set.
+        unreadable = "" in spans or all(writer.impossible for writer in writers)
+        status: Status = "truncated" if not all(w.done for w in writers) else "unparsed" if unreadable else "ok"
+        return Prediction(spans, status, raw=None if self.constrained else raw)
 
     def _spell(self, after: str, text: str) -> list[tuple[int, int]]:
         space = self.layout.space if after and not text.startswith(" ") else ""

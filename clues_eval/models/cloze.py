@@ -132,6 +132,15 @@ class ClozeObjective(EncoderObjective[_Lesson]):
         teachable = example.answer <= fillers.keys() and (example.answer or self.may_be_empty)
         return [_Lesson(example, fillers)] if teachable else []
 
+    def vocabulary(self, lessons: Sequence[_Lesson]) -> set[int] | None:
+        """Among fillers of one length, the sum over the whole vocabulary cancels."""
+        lengths = {len(ids) for lesson in lessons for ids in lesson.fillers.values()}
+        if len(lengths) > 1 or self.demonstrations:
+            return None
+        fillers = (ids for lesson in lessons for ids in lesson.fillers.values())
+        texts = (self.tokenizer.framed(self._with_masks(lesson.example.query, 1)) for lesson in lessons)
+        return {token.id for text in texts for token in text}.union(*fillers)
+
     def _rivals(self, lesson: _Lesson) -> dict[str, list[int]]:
         """Each length costs a pass, so a step sees the right answer's length and one other at random."""
         if self.one_gap:

@@ -100,3 +100,28 @@ class Writer:
             for index, (start, _) in enumerate(words):
                 ends = [end - start for _, end in words[index : index + self.grammar.max_answer_tokens]]
                 yield line[start : start + ends[-1]], ends
+
+
+class FreeWriter:
+    """Plain greedy generation, as other tools do it. What it writes need not be in the context."""
+
+    impossible = False
+
+    def __init__(self, grammar: Grammar, decode: Callable[[Sequence[int]], str]) -> None:
+        self.grammar, self.decode = grammar, decode
+        self.tokens: tuple[int, ...] = ()
+        self.score, self.done = 0.0, False
+
+    def advance(self, log_probabilities: torch.Tensor) -> None:
+        token = int(log_probabilities.argmax())
+        self.score += float(log_probabilities[token])
+        self.tokens += () if token in self.grammar.stops else (token,)
+        self.done = token in self.grammar.stops or "\n" in self.decode(self.tokens)
+
+    @property
+    def text(self) -> str:
+        return self.decode(self.tokens).partition("\n")[0].strip()
+
+    @property
+    def spans(self) -> list[str]:
+        return [] if self.text == NOTHING else [part.strip() for part in self.text.split(SEPARATOR.strip())]

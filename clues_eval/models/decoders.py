@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import torch
 
+from clues_eval.models.keys_and_values import KeysAndValues
 from clues_eval.models.passes import padded
 
 # Full attention, positions taken from `position_ids`, and a 4D mask passed through untouched.
@@ -59,22 +60,15 @@ class TreeDecoder:
     """
 
     def __init__(self, model: Any, prefix: Sequence[int]) -> None:
-        from transformers import DynamicCache
-
-        self.model, self.prefix_length, self.cache = model, len(prefix), DynamicCache()
+        self.model, self.prefix_length, self.memory = model, len(prefix), KeysAndValues()
         if prefix:
             with torch.inference_mode():
-                ids = torch.tensor([prefix], device=model.device)
-                model.base_model(input_ids=ids, cache=self.cache, use_cache=True)
+                self.memory.forward(model.base_model, 0, input_ids=torch.tensor([prefix], device=model.device))
 
     @contextmanager
     def open(self, stems: Sequence[Sequence[int]]) -> Iterator[Read]:
         tree = _Tree(stems)
-        try:
-            yield lambda paths: self._read(tree, paths)
-        finally:
-            if grown := self.cache.get_seq_length() - self.prefix_length:
-                self.cache.crop(-grown)
+        yield lambda paths: self._read(tree, paths)
 
     def _read(self, tree: "_Tree", paths: Sequence[Path]) -> list[torch.Tensor]:
         """The positions to read must be new: earlier ones keep their keys and values, not their logits."""
@@ -86,12 +80,12 @@ class TreeDecoder:
         for row, line in zip(branches, lines, strict=True):
             row[line] = 0
         rows = {node: row for row, node in enumerate(dict.fromkeys(node for some in wanted for node in some))}
-        logits = self.model(
+        logits = self.memory.forward(
+            self.model,
+            self.prefix_length + done,
             input_ids=torch.tensor([tree.tokens[done:]], device=device),
             position_ids=torch.tensor([[self.prefix_length + len(line) - 1 for line in lines]], device=device),
             attention_mask=mask[None, None].to(device),
-            cache=self.cache,
-            use_cache=True,
             logits_to_keep=torch.tensor(list(rows), device=device),
         ).logits[0]
         scores = _log_probabilities(logits)

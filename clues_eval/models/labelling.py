@@ -48,7 +48,8 @@ class Labeller:
         return float((2 * (chosen * gold).sum(1) / (chosen.sum(1) + gold.sum(1))).sum())
 
     def predict(self, queries: Sequence[Query]) -> list[Prediction]:
-        predictions, self.blend.items_cut = [], 0
+        predictions: list[Prediction] = []
+        self.blend.items_cut = 0
         for chunk in in_chunks(queries):
             logits = self.blend.logits(chunk)
             if self.tuned is not None:

@@ -1,6 +1,7 @@
 """Running a model over rows of tokens of mixed lengths."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -44,7 +45,7 @@ def encode(model: Any, rows: Sequence[Row], pristine: tuple[Checkpoint, int] | N
 
 def encode_padded(model: Any, rows: Sequence[Row]) -> list[torch.Tensor]:
     """It suits any architecture, and defines the right result."""
-    states = {}
+    states: dict[int, torch.Tensor] = {}
     for batch in _by_length(list(map(len, rows))):
         inputs = padded([rows[index] for index in batch], getattr(model.config, "pad_token_id", 0) or 0, model.device)
         states |= {i: state[: len(rows[i])] for i, state in zip(batch, model(**inputs)[0], strict=True)}
@@ -69,6 +70,16 @@ def position_ids(model: Any, positions: Sequence[int]) -> torch.Tensor:
 def additive(visible: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
     """(tokens, tokens) of who sees whom, as an attention mask."""
     return torch.zeros_like(visible, dtype=dtype).masked_fill(~visible, torch.finfo(dtype).min)[None, None]
+
+
+@contextmanager
+def attending(model: Any, implementation: str) -> Iterator[None]:
+    """Another of the library's attention functions, for a while. The weights are shared, so it must not last."""
+    usual, model.config._attn_implementation = model.config._attn_implementation, implementation
+    try:
+        yield
+    finally:
+        model.config._attn_implementation = usual
 
 
 def padded(rows: Sequence[Row], padding: int, device: str) -> dict[str, torch.Tensor]:

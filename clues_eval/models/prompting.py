@@ -25,6 +25,8 @@ def fitting_shots(shots: Sequence[Shot], fits: Callable[[list[Example]], bool]) 
     """In order, leaving out whole each shot that would not fit."""
     if not fits([]):
         raise ValueError("the task's description alone does not fit the window less the reserve")
+    if fits([example for shot in shots for example in shot]):
+        return list(shots)
     kept: list[Shot] = []
     for shot in shots:
         if fits([example for some in (*kept, shot) for example in some]):
@@ -75,6 +77,9 @@ class Layout:
 
     def query(self, query: Query) -> list[Piece]:
         return [*self._question(query), self.cue]
+
+    def text(self, query: Query) -> str:
+        return "".join(piece.text for piece in (*self.prefix, *self.query(query)))
 
     def _question(self, query: Query) -> list[Piece]:
         *pieces, last = render(self.task, query, "prompt")

@@ -1,7 +1,7 @@
 """Objectives that point into a text: one span (or none), or a tag for every word."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
@@ -49,6 +49,9 @@ class _Reader(EncoderObjective[Lesson]):
         windows = [self.tokenizer.framed(part) for part in slide(tokens, self.room, source)]
         spans = units(text)
         return [View(window, text, words_in(window, source, spans)) for window in windows]
+
+    def vocabulary(self, lessons: Sequence[Any]) -> set[int]:
+        return {token.id for lesson in lessons for token in lesson.view.window}.union(self.tokenizer.ids(" none"))
 
     def token_scores(self, views: Sequence[View], copy_column: int) -> list[torch.Tensor]:
         """For each view, (tokens, outputs)."""

@@ -13,6 +13,7 @@ import torch
 from safetensors.torch import save_model
 
 from clues_eval.models.hardware import Hardware
+from clues_eval.models.vocabulary import narrowed
 from clues_eval.progress import track
 from clues_eval.saving import STATE, WEIGHTS, save_state
 from clues_eval.types import Example, Prediction, Query, TaskInfo
@@ -57,6 +58,10 @@ class Objective(torch.nn.Module, Generic[Lesson]):
     def loss(self, batch: Sequence[Lesson]) -> torch.Tensor:
         """The sum over the batch."""
         raise NotImplementedError
+
+    def vocabulary(self, lessons: Sequence[Lesson]) -> set[int] | None:
+        """The only tokens whose vectors the loss depends on, where that is known."""
+        return None
 
     def answer(self, queries: Sequence[Query]) -> list[Prediction]:
         raise NotImplementedError
@@ -104,6 +109,11 @@ def train(objective: Objective[Any], examples: Sequence[Example], recipe: Recipe
     if not lessons or not recipe.epochs:
         objective.requires_grad_(False)
         return
+    with narrowed(objective.model, objective.vocabulary(lessons)):
+        _descend(objective, lessons, recipe, seed)
+
+
+def _descend(objective: Objective[Lesson], lessons: list[Lesson], recipe: Recipe, seed: int) -> None:
     optimizer = _optimizer(objective, recipe)
     total = recipe.epochs * math.ceil(len(lessons) / recipe.batch_size)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: _rate(step, total, recipe))

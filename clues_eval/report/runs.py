@@ -153,6 +153,10 @@ def _warnings(run: Run, named: bool) -> Iterator[str]:
         counts = {task: sum(row.get(name, 0) for row in run.rows if row["task"] == task) for task in run.tasks}
         if where := ", ".join(f"{task} {count}" for task, count in counts.items() if count):
             yield f"{prefix}{sum(counts.values())} {meaning} (summed over cells: {where})."
+    if hosted := [row for row in run.rows if "served_model" in row]:
+        read, written = (sum(row.get(name, 0) for row in hosted) for name in ("prompt_tokens", "completion_tokens"))
+        cost = f", costing {sum(row['cost'] for row in hosted):,.4f}" if all("cost" in row for row in hosted) else ""
+        yield f"{prefix}The server counted {read:,} prompt tokens and {written:,} reply tokens{cost}."
     yield from (prefix + warning for warning in overlap_warnings(run))
 
 

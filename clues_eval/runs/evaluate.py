@@ -43,7 +43,7 @@ def evaluate(
     """
     if isinstance(method, type) or not callable(getattr(method, "fit", None)):
         raise InputError(f"a method is an instance with fit(task, train, seed), and {method!r:.60} is not")
-    check_executor(executor, workers)
+    check_executor(method, executor, workers)
     opened = open_suite(suite, data)
     chosen, cells = grid_of(method, opened, tasks, shots, splits, seeds, templates)
     folder = RunFolder(Path(out))

@@ -31,6 +31,6 @@ class Comprehension:
         return reader.answer(query)
 
     def facts(self) -> dict[str, Any]:
-        readers = [self.ranker, self.extractor] if self.extractor else [self.ranker]
+        readers: list[CandidateRanker | Extractor] = [self.ranker, self.extractor] if self.extractor else [self.ranker]
         notes = {"items_cut": self.items_cut, "examples_skipped": sum(reader.skipped for reader in readers)}
         return self.backbone.facts(*(reader.weights for reader in readers)) | notes

@@ -43,7 +43,8 @@ class Scaler:
         self.factor = length / (spread + 0.05 * spread.mean() + 1e-4) / rows.shape[1] ** 0.5
 
     def __call__(self, rows: torch.Tensor) -> torch.Tensor:
-        return (rows - self.mean) * self.factor
+        scaled: torch.Tensor = (rows - self.mean) * self.factor
+        return scaled
 
 
 def folds(count: int) -> Iterator[tuple[Sequence[int], Sequence[int]]]:

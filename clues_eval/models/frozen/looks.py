@@ -1,7 +1,6 @@
 """One pass of the frozen model, with everything inside it laid open."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import torch
@@ -10,7 +9,7 @@ from clues_eval.errors import InputError
 from clues_eval.models.checkpoint import Checkpoint
 from clues_eval.models.encoder import require_masked, room_in, word_scores
 from clues_eval.models.memory import remembered
-from clues_eval.models.passes import additive, packable, position_ids
+from clues_eval.models.passes import additive, attending, packable, position_ids
 from clues_eval.models.spans import is_unspaced
 from clues_eval.models.tokens import Token, masks
 
@@ -79,7 +78,7 @@ class Backbone:
             visible = (owners == 0) | (owners == owners[:, None].clamp(min=1))
             positions = [*range(size), *(size + index for branch in branches for index in range(len(branch)))]
             inputs |= {"attention_mask": additive(visible, base.dtype), "position_ids": position_ids(base, positions)}
-        with _attention_shown(base):
+        with attending(base, "eager"):  # the fused kernels do not give their weights
             output = base(**inputs, output_attentions=True, output_hidden_states=True)
         layers, gaps = getattr(output, "attentions", None) or (), masks(tokens)
         if {layer.shape[2:] for layer in layers} != {(len(tokens), len(tokens))}:
@@ -98,14 +97,3 @@ class Backbone:
 def at_depths(states: torch.Tensor, *depths: float) -> torch.Tensor:
     """The vectors of the layers this far up, side by side: (tokens, depths × width)."""
     return torch.cat([states[max(1, round(depth * (len(states) - 1)))] for depth in depths], -1)
-
-
-@contextmanager
-def _attention_shown(model: Any) -> Iterator[None]:
-    """The fused kernels do not give their attention weights."""
-    fused = model.config._attn_implementation
-    model.config._attn_implementation = "eager"
-    try:
-        yield
-    finally:
-        model.config._attn_implementation = fused

@@ -82,7 +82,7 @@ class SpanScorer:
 
     def held_out(self) -> list[torch.Tensor]:
         """For each training text, the probabilities from weights that did not learn from it."""
-        found = {}
+        found: dict[int, torch.Tensor] = {}
         for known, held in folds(len(self.texts)):
             weights = self._fit(known)
             found |= {index: self._probabilities(self.texts[index], weights) for index in held}

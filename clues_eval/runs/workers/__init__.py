@@ -11,13 +11,15 @@ from clues_eval.types import Method
 Executor = Literal["serial", "process", "ray"]
 
 
-def check_executor(executor: Executor, count: int | None) -> None:
+def check_executor(method: Method, executor: Executor, count: int | None) -> None:
     if executor not in get_args(Executor):
         raise unknown("executor", executor, get_args(Executor))
     if count is not None and (not isinstance(count, int) or count < 1):
         raise InputError(f"workers: expected a whole number from 1, not {count!r}")
     if executor == "serial" and count not in (None, 1):
         raise InputError(f"{count} workers need the executor process or ray")
+    if executor == "ray" and (reason := getattr(method, "needs_one_machine", None)):
+        raise InputError(f"{reason}; use the executor serial or process")
 
 
 @contextmanager

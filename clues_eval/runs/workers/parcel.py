@@ -15,7 +15,6 @@ from typing import NamedTuple
 
 import cloudpickle
 
-import clues_eval
 from clues_eval.errors import CluesError, InputError, explain
 from clues_eval.runs.workers.job import Done, Failed, Here, Job
 from clues_eval.types import Method
@@ -45,7 +44,7 @@ def packed(method: Method) -> Parcel:
             f"the method cannot be sent to a worker ({explain(error)}). "
             "Store only settings in __init__; load models and clients in fit()"
         ) from None
-    return Parcel(pickled, tuple(filter(None, map(_source, modules))), clues_eval.__version__)
+    return Parcel(pickled, tuple(filter(None, map(_source, modules))), _version())
 
 
 def perform(parcel: Parcel, job: Job) -> Done | Failed:
@@ -56,6 +55,10 @@ def perform(parcel: Parcel, job: Job) -> Done | Failed:
         except Exception as error:
             return Failed("", CluesError(f"a worker could not load the method: {explain(error)}"))
         return worker.run(job)
+
+
+def _version() -> str:
+    return str(sys.modules["clues_eval"].__version__)
 
 
 def _source(name: str) -> _Source | None:
@@ -99,8 +102,8 @@ def _files_of(module: str, root: Path) -> list[Path]:
 
 @lru_cache(maxsize=1)
 def _unpacked(parcel: Parcel) -> Here:
-    if parcel.version != clues_eval.__version__:
-        raise CluesError(f"it has clues-eval {clues_eval.__version__}, and the run needs {parcel.version}")
+    if parcel.version != _version():
+        raise CluesError(f"it has clues-eval {_version()}, and the run needs {parcel.version}")
     for source in parcel.sources:
         root = source.root if _is_here(source) else _written_out(source)
         sys.path.append(str(root))
