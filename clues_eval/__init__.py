@@ -4,6 +4,7 @@ The names in `__all__` are the public API. Every submodule is internal and may c
 """
 
 from clues_eval.analysis import compare, summary, variance
+from clues_eval.augment import augmented
 from clues_eval.data.hub_format import load_datasets
 from clues_eval.errors import CluesError
 from clues_eval.methods import load_method
@@ -21,6 +22,7 @@ __all__ = [
     "Run",
     "TaskInfo",
     "Template",
+    "augmented",
     "compare",
     "evaluate",
     "load_datasets",

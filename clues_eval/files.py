@@ -39,6 +39,15 @@ def digest(value: Any) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+def file_digest(path: Path) -> str:
+    """For a file of any size."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it: {error.strerror}") from None
+
+
 def read_bytes(path: Path, limit: int = MAX_FILE) -> bytes:
     try:
         size = path.stat().st_size

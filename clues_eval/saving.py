@@ -20,10 +20,12 @@ def save_state(path: Path, task: TaskInfo, examples: Sequence[Example] = (), **m
 
 def load_state(path: Path) -> tuple[TaskInfo, list[Example], Mapping[str, Any]]:
     stored = read_stored(path, "a saved method", FORMAT)
-    task = TaskInfo(
-        **stored["task"] | {"templates": [Template(**template) for template in stored["task"]["templates"]]}
-    )
+    task = task_from_json(stored["task"])
     examples = [
         Example(Query(**{k: v for k, v in row.items() if k != "answer"}), row["answer"]) for row in stored["examples"]
     ]
     return task, examples, stored
+
+
+def task_from_json(stored: Any) -> TaskInfo:
+    return TaskInfo(**stored | {"templates": [Template(**template) for template in stored["templates"]]})

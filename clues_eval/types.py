@@ -126,6 +126,26 @@ class Method(Protocol):
     def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor: ...
 
 
+class Wrapper:
+    """A method that changes the examples which another method learns from."""
+
+    name: str
+    method: Method
+
+    def examples(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Sequence[Example]:
+        raise NotImplementedError
+
+    def identity(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
+        return self.method.fit(task, self.examples(task, train, seed), seed)
+
+
+def unwrapped(method: Any) -> Any:
+    return unwrapped(method.method) if isinstance(method, Wrapper) else method
+
+
 def group_shots(train: Sequence[Example]) -> list[list[Example]]:
     """A shot is one context with all of its questions."""
     shots: dict[str, list[Example]] = {}
@@ -136,4 +156,4 @@ def group_shots(train: Sequence[Example]) -> list[list[Example]]:
 
 def takes(method: object, kind: Kind) -> bool:
     """A method may list the `kinds` of task that it takes; otherwise it takes all."""
-    return kind in (getattr(method, "kinds", None) or [kind])
+    return kind in (getattr(unwrapped(method), "kinds", None) or [kind])

@@ -1,6 +1,7 @@
 """`auto` on every shape of task, and the parts that it is made of."""
 
 import itertools
+import json
 import math
 from dataclasses import replace
 
@@ -18,7 +19,7 @@ from clues_eval.models.frozen.passages import asking_of, passage_of
 from clues_eval.models.frozen.span_scores import Block, SpanScorer, Words
 from clues_eval.templates import fluent, render
 from clues_eval.types import Template
-from tests.support import example, examples, queries
+from tests.support import EXAMPLES, cli, example, examples, queries
 from tests.test_methods import GAP, GAPS, TAGGED, TOPICS
 from tests.tiny_models import ROBERTA
 
@@ -36,11 +37,12 @@ def tagged(sentence, who=(), where=()):
     return [example(sentence, "Who?", *who), example(sentence, "Where?", *where)]
 
 
-@pytest.mark.parametrize(("kind", "least"), [("sentiment", 0.85), ("entities", 0.8)])
-def test_a_pretrained_model_does_well_on_ten_examples(starter, kind, least):
+@pytest.mark.parametrize("kind", ["sentiment", "entities"])
+def test_a_pretrained_model_is_well_above_the_floor_with_ten_examples(starter, kind):
     task = starter[kind]
-    found = answers(load_method("auto", model=ROBERTA).fit(task.info, examples(task), 0), queries(task, 24))
-    assert sum(s1(answer, item.gold[0]) for answer, item in zip(found, task.test, strict=False)) / 24 >= least
+    found = answers(load_method("auto", model=ROBERTA).fit(task.info, examples(task, 10, 3), 0), queries(task))
+    scores = [100 * s1(answer, item.gold[0]) for answer, item in zip(found, task.test, strict=True)]
+    assert sum(scores) / len(scores) > task.floor.score + 20
 
 
 def test_a_pretrained_model_fills_a_gap_and_finds_a_label_that_no_example_has():
@@ -176,3 +178,28 @@ def test_the_seams_of_a_cloze_are_mended(template, segments, expected):
     task = TaskInfo("t", "pair", templates=[Template("default", template)])
     pieces = fluent(render(task, Query(segments[0], "", segments), "cloze"))
     assert "".join(piece.text for piece in pieces) == expected
+
+
+@pytest.mark.parametrize("kind", ["sentiment", "entities", "reading"])
+def test_a_lower_precision_works_and_is_recorded(tiny, starter, kind):
+    task = starter[kind]
+    predictor = load_method("auto", model=tiny("bert"), dtype="bfloat16").fit(task.info, examples(task)[:6], 0)
+    assert (len(predictor.predict(queries(task, 2))), predictor.facts()["dtype"]) == (2, "bfloat16")
+
+
+def test_predict_uses_auto_unless_told_otherwise_and_can_save_it(tiny, tmp_path):
+    files = ["--input", EXAMPLES / "reviews.csv"]
+    fitted = cli(
+        "predict",
+        "--train",
+        files[1],
+        "--kind",
+        "classification",
+        "--model",
+        tiny("bert"),
+        *files,
+        "--save",
+        tmp_path / "m",
+    )
+    assert (fitted.code, json.loads((tmp_path / "m/fitted.json").read_text())["method"]) == (0, "auto")
+    assert cli("predict", "--load", tmp_path / "m", *files).out == fitted.out

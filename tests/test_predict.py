@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from clues_eval import Prediction, Query, TaskInfo, load_method
-from clues_eval.advice.labelling import confidence
+from clues_eval.chances import confidence
 from tests.support import EXAMPLES, cli, example, read_rows, saved, table_text, write_rows
 
 TRAIN = ["--train", EXAMPLES / "reviews.csv", "--kind", "classification"]

@@ -1,6 +1,5 @@
 """Labelling a file a batch at a time, so that its size does not matter."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,6 +7,8 @@ from itertools import chain, islice
 from typing import Any
 
 from clues_eval.advice.fitted import Fitted
+from clues_eval.advice.leaning import leanings
+from clues_eval.chances import confidence
 from clues_eval.errors import InputError
 from clues_eval.importing.columns import Columns, choose_columns
 from clues_eval.importing.entities import to_tags
@@ -15,21 +16,28 @@ from clues_eval.importing.queries import QueryReader
 from clues_eval.runs.cell import predict
 from clues_eval.sheets.reading import open_sheet
 from clues_eval.sheets.sheet import Reading, Record
-from clues_eval.types import Prediction, Query, TaskInfo
+from clues_eval.types import Prediction, Query
 
 PREDICTION = "prediction"
+LEANS_ON = "leans_on"
+_MOST_WORDS = 5
 NO_TEXT = "no text"
 _BATCH = 512
 
 
 class Labeller:
-    def __init__(self, fitted: Fitted, source: str, reading: Reading, given: Columns, as_tags: bool) -> None:
+    def __init__(
+        self, fitted: Fitted, source: str, reading: Reading, given: Columns, as_tags: bool, explain: bool
+    ) -> None:
+        self.explain = explain
         self.fitted, self.task, self.as_tags = fitted, fitted.task, as_tags
         known = fitted.asking.columns
         reading = replace(reading, names=[*given.names(), *known.names()])
         self.sheet = sheet = open_sheet(source, reading, entities=self.task.kind == "ner", labelled=False)
-        if sheet.find(PREDICTION):
-            raise InputError(f"{source}: it has a column {PREDICTION!r} already; rename it, so that it is not lost")
+        for name in filter(sheet.find, [PREDICTION, *[LEANS_ON] * explain]):
+            raise InputError(f"{source}: it has a column {name!r} already; rename it, so that it is not lost")
+        if as_tags and explain:
+            raise InputError("--explain adds a column, which a .conll file cannot hold")
         if as_tags and not (fitted.asking.tag_types and "tokens" in sheet.columns):
             raise InputError("only an NER task on a file of tokens, such as CoNLL, can be written as .conll")
         # Numbered columns may stand elsewhere once the label's is gone, so only names carry over.
@@ -54,7 +62,7 @@ class Labeller:
         rows = self._rows()
         first = list(islice(rows, _BATCH))
         added = [PREDICTION, *([self.confidence] if any(self.confidence in row for row in first) else [])]
-        return [*self.sheet.columns, *added], chain(first, rows)
+        return [*self.sheet.columns, *added, *[LEANS_ON] * self.explain], chain(first, rows)
 
     def _rows(self) -> Iterator[dict[str, Any]]:
         records = self.sheet.records()
@@ -63,7 +71,14 @@ class Labeller:
             queries = [query for some in asked for query in some]
             found = iter(predict(self.fitted.predictor, queries) if queries else ())
             for record, some in zip(batch, asked, strict=True):
-                yield record.values | self._added(record, some, list(islice(found, len(some))))
+                answers = list(islice(found, len(some)))
+                yield record.values | self._added(record, some, answers) | self._explained(some, answers)
+
+    def _explained(self, queries: Sequence[Query], found: Sequence[Prediction]) -> dict[str, Any]:
+        if not (self.explain and found and all(prediction.status == "ok" for prediction in found)):
+            return {}
+        words = leanings(self.fitted.predictor, self.task, queries, found)[:_MOST_WORDS]
+        return {LEANS_ON: [f"{word} ({drop:.3f})" for word, drop in words if round(drop, 3) > 0]}
 
     def _queries(self, record: Record) -> list[Query]:
         query, asking = self.reader.query(record), self.fitted.asking
@@ -99,23 +114,3 @@ class Labeller:
         sureness = confidence(found[0], self.task)
         added = {} if sureness is None else {self.confidence: round(sureness, 4)}
         return {PREDICTION: answers[0][0] if one else answers[0], **added}
-
-
-def confidence(prediction: Prediction, task: TaskInfo) -> float | None:
-    """The answer's probability by the method's own scores; for several labels, that of the least sure one.
-
-    Scores are probabilities where they look like them, and otherwise logits, on which "no answer" is 0.
-    """
-    scores, answer = dict(prediction.scores or {}), set(prediction.answer)
-    if not scores or not answer <= set(scores):
-        return None
-    bounded = all(0 <= score <= 1 for score in scores.values())
-    if task.max_answers is None:
-        chances = scores if bounded else {name: (1 + math.tanh(score / 2)) / 2 for name, score in scores.items()}
-        return min(chance if name in answer else 1 - chance for name, chance in chances.items())
-    if bounded and (len(scores) == 1 or math.isclose(sum(scores.values()), 1, abs_tol=0.01)):
-        return scores[min(answer)] if answer else None
-    scores |= {"": 0.0} if task.allows_empty else {}
-    top = max(scores.values())
-    weights = {name: math.exp(score - top) for name, score in scores.items()}
-    return weights.get(min(answer, default=""), 0.0) / sum(weights.values())

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import clues_eval
-from clues_eval.cli import boards, humans, own_data, reading, running, suites
+from clues_eval.cli import boards, humans, own_data, reading, running, studies, suites
 from clues_eval.errors import CluesError
 from clues_eval.progress import note
 
@@ -25,6 +25,8 @@ for command in (
     boards.leaderboard,
     own_data.choose,
     own_data.predict,
+    studies.sweep,
+    studies.augment,
     suites.audit,
     suites.export,
 ):

@@ -12,6 +12,7 @@ from clues_eval.data.suite import OFFICIAL, open_suite
 from clues_eval.errors import InputError, unknown
 from clues_eval.progress import note
 from clues_eval.runs.run import load_run
+from clues_eval.runs.store import RunFolder
 
 Folder = Annotated[Path | None, Option("--leaderboard", metavar="DIR", help="Default: ./leaderboard.")]
 YesOrNo = Literal["yes", "no"] | None
@@ -49,6 +50,9 @@ def submit(
         raise InputError(f"the rules ask every entry for {', '.join(absent)}; see clues-eval submit --help")
     for basis in set(declared["chosen_on"]) - set(get_args(ChosenOn)):
         raise unknown("--chosen-on value", basis, get_args(ChosenOn))
+    if RunFolder(run).is_swept and "test-set" not in declared["chosen_on"]:
+        note(f"{run} is one run of a sweep on the test sets, so its settings count as chosen on them.")
+        declared["chosen_on"].append("test-set")
     declarations = Declarations(**declared, contaminated=contaminated, notes=notes)
     path, entry = LeaderboardFolder(folder or LOCAL).submit(opened, name, declarations, names(tasks), force)
     if reason := why_unranked(entry.results, declarations):

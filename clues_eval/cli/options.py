@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from clues_eval.errors import InputError
+from clues_eval.runs.workers import Executor
 
 MethodName = Annotated[
     str, Argument(metavar="METHOD", help="A built-in or plug-in name, package.module:Name or file.py:Name.")
@@ -17,6 +18,8 @@ Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help
 SuiteName = Annotated[str, Option("--suite", metavar="clues|starter|DIR", help="The suite.")]
 Data = Annotated[Path | None, Option(help="The official data: folder or zip. Default: CLUES_DATA, then the cache.")]
 Tasks = Annotated[str | None, Option(metavar="A,B", help="Only these tasks.")]
+ExecutorName = Annotated[Executor, Option("--executor", help="Where cells run. For ray, RAY_ADDRESS joins a cluster.")]
+Workers = Annotated[int | None, Option(metavar="N", help="Default: one a GPU, or up to four a machine.")]
 TaskName = Annotated[str, Option("--task", help="The task.")]
 Runs = Annotated[list[Path], Argument(metavar="RUN...", help="Folders that `run` wrote.")]
 Out = Annotated[Path | None, Option(metavar="FILE", help="Write here; its extension sets the default format.")]

@@ -27,7 +27,7 @@ Seed = Annotated[int, Option(min=0, max=2**31, help="For everything random.")]
 Force = Annotated[bool, Option("--force", help="Replace what is there.")]
 
 
-def _read(flags: FileFlags, file: str) -> "Labelled":
+def read_examples(flags: FileFlags, file: str) -> "Labelled":
     from clues_eval.importing.labelled import Source, read_labelled
 
     request = flags.request()
@@ -94,7 +94,7 @@ def choose(
     from clues_eval.advice.shortlist import shortlist
     from clues_eval.report.own_data import choice_report
 
-    data = _read(flags, file)
+    data = read_examples(flags, file)
     contest = Contest(data.info, data.files[0], file, folds, repeats, seed)
     with bars(), redirect_stdout(sys.stderr):
         trials = contest.run(shortlist(data.info, names(methods), method_settings(model, settings)), 60 * minutes)
@@ -114,7 +114,7 @@ def choose(
 
 
 @contextmanager
-def _running_a_method() -> Iterator[None]:
+def running_a_method() -> Iterator[None]:
     try:
         with bars(), redirect_stdout(sys.stderr):
             yield
@@ -127,7 +127,7 @@ def _running_a_method() -> Iterator[None]:
 @with_file_flags
 def predict(
     flags: FileFlags,
-    method: Annotated[str | None, Argument(metavar="[METHOD]", help="As for `run`. Not with --load.")] = None,
+    method: Annotated[str | None, Argument(metavar="[METHOD]", help="Default: auto. Not with --load.")] = None,
     train: Annotated[str | None, Option(metavar="FILE", help="The labelled examples.")] = None,
     source: Annotated[str | None, Option("--input", metavar="FILE", help="The file to label.")] = None,
     out: Annotated[
@@ -137,6 +137,7 @@ def predict(
     load: Annotated[Path | None, Option(metavar="DIR", help="Use a saved method.")] = None,
     input_text: Annotated[str | None, Option(metavar="COLUMN[,COLUMN]", help="If unlike the examples'.")] = None,
     input_question: Annotated[str | None, Option(metavar="COLUMN", help="If unlike the examples'.")] = None,
+    explain_words: Annotated[bool, Option("--explain", help="Add the words that each answer leans on.")] = False,
     model: Model = None,
     settings: Settings = None,
     seed: Seed = 0,
@@ -145,11 +146,12 @@ def predict(
     """Fit on all the examples, and label a new file."""
     from clues_eval.advice import fitted as fitting
     from clues_eval.advice.labelling import NO_TEXT, Labeller
+    from clues_eval.advice.shortlist import backbone_for
     from clues_eval.importing.columns import Columns
     from clues_eval.sheets.writing import WRITERS, extension_of
 
-    if not (source or save) or (any((method, train, save)) if load else not (method and train)):
-        raise InputError("give METHOD and --train, or else --load; and --input, or at least --save")
+    if not (source or save) or (any((method, train, save)) if load else not train):
+        raise InputError("give --train, with a METHOD if not auto, or else --load; and --input, or at least --save")
     extension = extension_of(out) if out else ".csv"
     if out and any(name and Path(name).resolve() == out.resolve() for name in (train, source)):
         raise InputError(f"{out}: --out would overwrite a file that is being read")
@@ -158,10 +160,12 @@ def predict(
     if source and ":" not in source and not Path(source).exists():  # before a long fit
         raise InputError(f"{source}: no such file")
     results, chosen = sys.stdout, method_settings(model, settings)
-    with _running_a_method():
-        fitted = (
-            fitting.load(load, chosen) if load else fitting.fit(method or "", chosen, _read(flags, train or ""), seed)
-        )
+    with running_a_method():
+        if load:
+            fitted = fitting.load(load, chosen)
+        else:
+            data = read_examples(flags, train or "")
+            fitted = fitting.fit(method or "auto", chosen if method else backbone_for(data.info) | chosen, data, seed)
         if save:
             fitting.save(fitted, save)
             note(f"Saved the fitted method in {save}")
@@ -171,7 +175,7 @@ def predict(
         own = flags if load else FileFlags()
         reading = Reading(own.encoding, own.separator, own.header, own.sheet)
         given = Columns(names(input_text or own.text) or (), None, input_question or own.question)
-        labeller = Labeller(fitted, source, reading, given, as_tags=extension == ".conll")
+        labeller = Labeller(fitted, source, reading, given, extension == ".conll", explain_words)
         columns, rows = labeller.table()
         with replacing(out) if out else nullcontext(results.buffer) as file:
             WRITERS[extension](file, columns, rows)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit
+from typer import Argument, Exit, Option
 
 from clues_eval.cli.options import AnyFormat, Data, Out, Plots, Runs, SuiteName, TaskName, TextFormat
 from clues_eval.cli.output import show
@@ -46,13 +46,20 @@ def score(
     show(Document(task, [table_of(task, [row])], record | {"human": scored.human}, [record]), form)
 
 
-def report(runs: Runs, form: AnyFormat = None, out: Out = None, plots: Plots = None) -> None:
+def report(
+    runs: Runs,
+    form: AnyFormat = None,
+    out: Out = None,
+    plots: Plots = None,
+    beta: Annotated[float, Option(min=0, max=100, help="How many times recall counts in F.")] = 1,
+) -> None:
     """Show runs beside the floor and the human baseline."""
+    from clues_eval.report.measures import with_measures
     from clues_eval.report.runs import board_of, distinct, run_report
 
     opened = distinct([load_run(path) for path in runs])
     board = board_of(opened)
-    show(run_report(opened, board), form, out, board, plots, opened)
+    show(with_measures(run_report(opened, board), opened, beta), form, out, board, plots, opened)
     _finish(opened)
 
 

@@ -9,13 +9,16 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
+from clues_eval.augment import augmented
 from clues_eval.cli.options import (
     Data,
+    ExecutorName,
     MethodName,
     Model,
     Settings,
     SuiteName,
     Tasks,
+    Workers,
     method_settings,
     names,
     numbers,
@@ -31,8 +34,7 @@ from clues_eval.runs.cell import Cell
 from clues_eval.runs.conformance import check_method
 from clues_eval.runs.dispatch import job_of
 from clues_eval.runs.evaluate import evaluate, grid_of, taken_by
-from clues_eval.runs.workers import Executor
-from clues_eval.types import Method
+from clues_eval.types import Method, Wrapper, unwrapped
 
 
 def run(
@@ -49,18 +51,20 @@ def run(
     splits: Annotated[str | None, Option(metavar="1,2,3,4,5", help="Default: all.")] = None,
     seeds: Annotated[str, Option(metavar="0,1", help="Several tell seed noise from split noise.")] = "0",
     templates: Annotated[str, Option(metavar="A,B|all", help="Templates of the task files.")] = "default",
-    executor: Annotated[Executor, Option(help="Where cells run. For ray, RAY_ADDRESS joins a cluster.")] = "serial",
-    workers: Annotated[int | None, Option(metavar="N", help="Default: one a GPU, or up to four a machine.")] = None,
+    augment: Annotated[str | None, Option(metavar="eda", help="Add altered copies of the training examples.")] = None,
+    augment_settings: Annotated[
+        list[str] | None, Option("--augment-set", metavar="KEY=VALUE", help="Such as copies=4.")
+    ] = None,
+    executor: ExecutorName = "serial",
+    workers: Workers = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only count requests, tokens and cost.")] = False,
     budget: Annotated[float | None, Option(metavar="COST", help="Short for --set budget=COST.")] = None,
 ) -> None:
     """Run a method over tasks, shots and splits."""
     from clues_eval.report.runs import board_of, run_report
 
-    with redirect_stdout(sys.stderr):
-        built = build(
-            method, method_settings(model, [*(settings or ()), *([] if budget is None else [f"budget={budget}"])])
-        )
+    settings = [*(settings or ()), *([] if budget is None else [f"budget={budget}"])]
+    built = built_method(method, model, settings, augment, augment_settings)
     grid: dict[str, Any] = {
         "tasks": names(tasks),
         "shots": sizes(shots),
@@ -78,15 +82,26 @@ def run(
     raise Exit(0 if finished.complete else 1)
 
 
+def built_method(
+    name: str, model: str | None, settings: list[str], augment: str | None, augment_settings: list[str] | None
+) -> Method:
+    if augment_settings and not augment:
+        raise InputError("settings of an augmentation need one, such as --augment eda")
+    with redirect_stdout(sys.stderr):
+        method = build(name, method_settings(model, settings))
+    return augmented(method, augment, **method_settings(None, augment_settings)) if augment else method
+
+
 def _dry_run(method: Method, tasks: Mapping[str, Task], cells: Sequence[Cell]) -> None:
     from clues_eval.methods.icl import InContextLearning
     from clues_eval.report.estimate import estimate_report
 
     jobs = {cell: job_of(tasks[cell.task], cell) for cell in cells}
+    inner, estimates = unwrapped(method), {}
     try:
-        estimates = (
-            {cell: method.estimate(*job) for cell, job in jobs.items()} if isinstance(method, InContextLearning) else {}
-        )
+        for cell, (task, train, queries, seed) in jobs.items() if isinstance(inner, InContextLearning) else ():
+            shown = method.examples(task, train, seed) if isinstance(method, Wrapper) else train
+            estimates[cell] = inner.estimate(task, shown, queries, seed)
     except ValueError as error:
         raise InputError(str(error)) from None
     for cell, estimate in list(estimates.items())[:1]:

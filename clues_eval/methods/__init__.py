@@ -24,6 +24,9 @@ BUILT_IN = {
     "naive-bayes": "clues_eval.methods.bag_of_words:NaiveBayes",
     "tfidf": "clues_eval.methods.bag_of_words:Tfidf",
     "embed": "clues_eval.methods.embed:Embed",
+    "cnn": "clues_eval.methods.from_scratch:Cnn",
+    "rnn": "clues_eval.methods.from_scratch:Rnn",
+    "transformer": "clues_eval.methods.from_scratch:Transformer",
 }
 
 

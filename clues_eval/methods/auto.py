@@ -4,8 +4,10 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BeforeValidator, Field
 
 from clues_eval.methods.base import WithModel
+from clues_eval.progress import note
 from clues_eval.types import Example, Predictor, TaskInfo
 
+_ENGLISH = "FacebookAI/roberta-large"
 Part = Literal["tuning", "similarity", "calibration", "typing", "pointing", "aliases", "abstaining"]
 
 
@@ -16,7 +18,7 @@ def _listed(parts: Any) -> Any:
 class Auto(WithModel):
     """Picks a recipe by the task's kind, on one masked language model. The one to start with."""
 
-    model: str = "FacebookAI/roberta-large"
+    model: str = _ENGLISH
     window: Annotated[int, Field(ge=32)] | None = None
     without: Annotated[tuple[Part, ...], BeforeValidator(_listed)] = ()
 
@@ -27,9 +29,11 @@ class Auto(WithModel):
         from clues_eval.models.frozen.entities import EntityFinder
         from clues_eval.models.frozen.looks import Backbone
 
+        if self.model == _ENGLISH and not task.language.startswith("en"):
+            note(f"{task.name} is not in English, and {_ENGLISH} is; name a masked model of its language with --model.")
         backbone = Backbone(self.checkpoint(), self.window)
         if task.labels:
-            from clues_eval.models.labelling import Labeller
+            from clues_eval.models.auto_labels import Labeller
 
             return Labeller(backbone, task, train, self.without, seed)
         return (EntityFinder if task.kind == "ner" else Comprehension)(backbone, task, train, self.without)

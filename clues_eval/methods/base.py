@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from clues_eval.errors import InputError
-from clues_eval.types import Query
+from clues_eval.types import Query, TaskInfo
 
 if TYPE_CHECKING:
     from clues_eval.models.checkpoint import Checkpoint
@@ -44,6 +44,10 @@ class BuiltIn(BaseModel):
             error = errors.errors()[0]
             setting = f" {error['loc'][0]}={error['input']!r}" if error["loc"] else ""
             raise InputError(f"{self.name}: bad setting{setting}: {error['msg']}") from None
+
+    def version_on(self, task: TaskInfo) -> int | None:
+        """Where predictions changed for some tasks only, so that runs of the others still resume."""
+        return None
 
     def identity(self) -> dict[str, Any]:
         unused = self.added - self.model_dump(exclude_defaults=True).keys()

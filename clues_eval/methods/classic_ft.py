@@ -1,7 +1,6 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from clues_eval.errors import InputError
 from clues_eval.methods.tuning import UNTIL_FITTED, FineTuning
 from clues_eval.types import Example, Predictor, TaskInfo
 
@@ -12,7 +11,7 @@ _SEQ2SEQ_LEARNING_RATE = 3e-4  # T5's weights are on a larger scale, and barely 
 
 
 class ClassicFineTuning(FineTuning):
-    """Fine-tunes an encoder under a new span or tagging head, or an encoder-decoder to write the set."""
+    """Fine-tunes an encoder or a decoder under a new head, or an encoder-decoder to write the set."""
 
     name: ClassVar[str] = "classic-ft"
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
@@ -41,10 +40,11 @@ class ClassicFineTuning(FineTuning):
 
     def objective(self, task: TaskInfo, shown: Sequence[Example], seed: int) -> "Objective[Any]":
         from clues_eval.models.generation import GenerationObjective
+        from clues_eval.models.last_token import LastTokenObjective
 
         checkpoint = self.checkpoint()
         if checkpoint.config.is_encoder_decoder:
             return GenerationObjective(checkpoint, task, self.window, self.max_answer_tokens)
-        if not checkpoint.tokenizer.opening or checkpoint.tokenizer.pretrained.mask_token is None:
-            raise InputError(f"classic-ft takes an encoder or an encoder-decoder, and {self.model!r} is neither")
+        if task.labels and not checkpoint.is_masked:
+            return LastTokenObjective(checkpoint, task, self.window)
         return self.reader(task, prompted=False)

@@ -19,7 +19,7 @@ _NEVER = -30.0
 
 
 class Features(Protocol):
-    def __call__(self, queries: Sequence[Query]) -> Any:
+    def rows(self, queries: Sequence[Query]) -> Any:
         """A matrix with a row for each query."""
 
     def state(self) -> dict[str, Any]:
@@ -39,14 +39,19 @@ class LinearPredictor:
     def predict(self, queries: Sequence[Query]) -> list[Prediction]:
         from scipy.special import log_softmax
 
-        logits = self.features(queries) @ self.weights + self.bias
+        logits = self.features.rows(queries) @ self.weights + self.bias
         if self.task.max_answers == 1:
             logits = logits - logits[:, -1:] if self.task.allows_empty else log_softmax(logits, axis=1)
         return [choose(dict(zip(self.task.labels, row, strict=False)), self.task) for row in logits.tolist()]
 
     def facts(self) -> dict[str, Any]:
-        return self.features.facts() | {"trainable_parameters": self.weights.size + self.bias.size}
+        facts = self.features.facts()
+        return facts | {
+            "trainable_parameters": facts.get("trainable_parameters", 0) + self.weights.size + self.bias.size
+        }
 
+
+class _StorablePredictor(LinearPredictor):
     def save(self, folder: str | os.PathLike[str]) -> None:
         from safetensors.numpy import save_file
 
@@ -54,39 +59,53 @@ class LinearPredictor:
         save_file({"weights": self.weights, "bias": self.bias}, Path(folder) / WEIGHTS)
 
 
+def both_classes(model: Any) -> tuple[Any, Any]:
+    """A fitted model's weights and biases, with a row for each class even where there are only two."""
+    import numpy as np
+
+    if len(model.classes_) > 2:
+        return model.coef_, model.intercept_
+    return np.vstack([0 * model.coef_, model.coef_]), np.hstack([0, model.intercept_])
+
+
 class Linear(BuiltIn):
     kinds: ClassVar[tuple[Kind, ...]] = ("classification", "pair")
 
-    def features(self, queries: Sequence[Query], state: Mapping[str, Any] | None) -> Features:
-        """Fitted on the training queries, or restored from a saved state."""
+    @property
+    def stores_features(self) -> bool:
+        """Whether their `state` is enough to restore them."""
+        return True
+
+    def features(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Features:
+        raise NotImplementedError
+
+    def restored(self, state: Mapping[str, Any]) -> Features:
         raise NotImplementedError
 
     def solve(self, rows: Any, classes: Sequence[int]) -> tuple[Any, Any]:
         """Weights (classes, features) and biases, for the two or more classes that occur, in order."""
-        import numpy as np
         from sklearn.linear_model import LogisticRegression
 
         # Rows have unit length, for which the usual C = 1 would keep every probability near chance.
-        model = LogisticRegression(C=20, max_iter=1000).fit(rows, classes)
-        if len(model.classes_) > 2:
-            return model.coef_, model.intercept_
-        return np.vstack([0 * model.coef_, model.coef_]), np.hstack([0, model.intercept_])
+        return both_classes(LogisticRegression(C=20, max_iter=1000).fit(rows, classes))
 
     def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
-        import numpy as np
-
         if not task.labels or not train:
             raise ValueError(f"{self.name} needs a task with labels, and at least one example")
-        queries = [example.query for example in train]
-        features = self.features(queries, None)
-        rows = features(queries)
+        return self.predictor(task, self.features(task, train, seed), train)
+
+    def predictor(self, task: TaskInfo, features: Features, train: Sequence[Example]) -> Predictor:
+        import numpy as np
+
+        rows = features.rows([example.query for example in train])
         if task.max_answers == 1:
             classes = [task.labels.index(min(e.answer)) if e.answer else len(task.labels) for e in train]
             logits = self._logits(rows, classes, len(task.labels) + task.allows_empty)
         else:
             each = (self._logits(rows, [int(label in e.answer) for e in train], 2) for label in task.labels)
             logits = np.stack([both[1] - both[0] for both in each])
-        return LinearPredictor(task, features, np.ascontiguousarray(logits[:, :-1].T), logits[:, -1].copy())
+        kind = _StorablePredictor if self.stores_features else LinearPredictor
+        return kind(task, features, np.ascontiguousarray(logits[:, :-1].T), logits[:, -1].copy())
 
     def _logits(self, rows: Any, classes: Sequence[int], count: int) -> Any:
         """For each of `count` classes, its weights and then its bias."""
@@ -101,4 +120,4 @@ class Linear(BuiltIn):
         from safetensors.numpy import load_file
 
         task, _, stored = load_state(Path(folder) / STATE)
-        return LinearPredictor(task, self.features([], stored["features"]), **load_file(Path(folder) / WEIGHTS))
+        return _StorablePredictor(task, self.restored(stored["features"]), **load_file(Path(folder) / WEIGHTS))

@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from clues_eval.errors import InputError
 from clues_eval.methods.tuning import UNTIL_FITTED, FineTuning
 from clues_eval.types import Example, TaskInfo
 
@@ -9,7 +10,7 @@ if TYPE_CHECKING:
 
 
 class PromptFineTuning(FineTuning):
-    """Fine-tunes a masked language model through the task's cloze template."""
+    """Fine-tunes a masked language model through the task's cloze, or a decoder through its prompt."""
 
     demonstrations: bool | None = None
 
@@ -35,7 +36,13 @@ class PromptFineTuning(FineTuning):
 
     def objective(self, task: TaskInfo, shown: Sequence[Example], seed: int) -> "Objective[Any]":
         from clues_eval.models.cloze import ClozeObjective
+        from clues_eval.models.generation import GenerationObjective
 
+        checkpoint = self.checkpoint()
+        if not checkpoint.is_masked and not checkpoint.config.is_encoder_decoder:
+            if shown:
+                raise InputError("demonstrations are for a masked model; add --set demonstrations=false")
+            return GenerationObjective(checkpoint, task, self.window, self.max_answer_tokens)
         if not (task.labels or task.placeholder):
             return self.reader(task, prompted=True)
-        return ClozeObjective(self.checkpoint(), task, self.window, shown, seed)
+        return ClozeObjective(checkpoint, task, self.window, shown, seed)

@@ -7,12 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
+from clues_eval.errors import InputError
 from clues_eval.methods.base import Count, WithModel
 from clues_eval.saving import STATE, WEIGHTS, load_state
 from clues_eval.types import Example, Predictor, TaskInfo
 
 if TYPE_CHECKING:
     from clues_eval.models.training import Objective
+
+# Few, new weights need far higher rates than pretrained ones.
+_RATES = {"lora": {"learning_rate": 3e-4}, "soft-prompt": {"learning_rate": 1e-2}}
 
 
 class FineTuning(WithModel):
@@ -26,7 +30,12 @@ class FineTuning(WithModel):
     stop_loss: Annotated[float, Field(ge=0)] | None = None
     max_answer_tokens: Count = 20
     window: Annotated[int, Field(ge=16)] | None = None
+    tuning: Literal["full", "top", "probe", "lora", "lp-ft", "soft-prompt"] = "full"
+    layers: Count | None = None
+    rank: Count = 8
+    prompt_tokens: Count = 20
 
+    added: ClassVar[set[str]] = {"tuning", "layers", "rank", "prompt_tokens"}
     version: ClassVar[int] = 2
     recipes: ClassVar[dict[str, dict[str, Any]]]
 
@@ -37,20 +46,41 @@ class FineTuning(WithModel):
         return self.recipes[self.recipe]
 
     def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
-        from clues_eval.models import training
+        from clues_eval.models import regimes, training
 
         given = self.model_dump(include={"learning_rate", "batch_size", "epochs", "stop_loss"}, exclude_none=True)
+        recipe: dict[str, Any] = self.chosen_recipe() | _RATES.get(self.tuning, {}) | given
+        if self.tuning == "probe" and self.learning_rate:
+            recipe["head_learning_rate"] = self.learning_rate
         with training.seeded(seed):
             objective = self._prepared(task, self.shown(train), seed)
-            training.train(objective, train, training.Recipe(**self.chosen_recipe() | given), seed)
+            training.train(objective, train, training.Recipe(**recipe), seed)
+            if self.tuning == "lp-ft" and train and recipe["epochs"]:
+                regimes.tune_all(objective)
+                training.train(objective, train, training.Recipe(**recipe), seed)
         objective.origin = task, self.shown(train), seed
         return objective
 
     def _prepared(self, task: TaskInfo, shown: Sequence[Example], seed: int) -> "Objective[Any]":
-        from clues_eval.models.regimes import tune_all
+        from clues_eval.models import regimes
 
+        checkpoint = self.checkpoint()
+        if self.tuning != "full" and checkpoint.config.is_encoder_decoder:
+            raise InputError(f"tuning={self.tuning} takes an encoder or a decoder, and {self.model!r} is both")
+        if self.tuning == "soft-prompt" and 2 * self.prompt_tokens > (self.window or checkpoint.window):
+            raise InputError(f"prompt_tokens={self.prompt_tokens} would take more than half of the window")
         objective = self.objective(task, shown, seed)
-        tune_all(objective)
+        match self.tuning:
+            case "full":
+                regimes.tune_all(objective)
+            case "top":
+                regimes.tune_top(objective, self.layers or 2)
+            case "lora":
+                regimes.tune_lora(objective, self.layers, self.rank)
+            case "soft-prompt":
+                regimes.tune_soft_prompt(objective, self.prompt_tokens)
+            case "probe" | "lp-ft":
+                regimes.tune_probe(objective)
         return objective
 
     def shown(self, train: Sequence[Example]) -> Sequence[Example]:
@@ -60,8 +90,11 @@ class FineTuning(WithModel):
     def load(self, folder: str | os.PathLike[str]) -> Predictor:
         from safetensors.torch import load_model
 
+        from clues_eval.models.checkpoint import release
+
         task, shown, stored = load_state(Path(folder) / STATE)
         objective = self._prepared(task, shown, stored["seed"])
+        release(objective.model)  # so that loading writes to no shared weight
         load_model(objective, Path(folder) / WEIGHTS, device=self.checkpoint().device)
         objective.origin = task, shown, stored["seed"]
         objective.mends_seams = stored.get("mends_seams", False)

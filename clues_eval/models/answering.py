@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import takewhile
 from typing import Any
 
@@ -10,7 +10,7 @@ import torch
 
 from clues_eval.models.choice import choose
 from clues_eval.models.constraint import FreeWriter, Grammar, Writer
-from clues_eval.models.decoders import Path, decoder_for
+from clues_eval.models.decoders import Decoder, Path, decoder_for
 from clues_eval.models.prompting import NOTHING, Layout
 from clues_eval.models.spans import Span, whole_words
 from clues_eval.models.tokens import Token, Tokenizer, shorten, slide
@@ -49,6 +49,7 @@ class Answerer:
         max_new_tokens: int,
         max_answer_tokens: int,
         constrained: bool = True,
+        lead: Sequence[int] = (),
     ) -> None:
         self.tokenizer, self.layout, self.task = tokenizer, layout, layout.task
         self.max_new_tokens, self.seq2seq = max_new_tokens, bool(model.config.is_encoder_decoder)
@@ -57,13 +58,17 @@ class Answerer:
         lead_length = len(tokenizer.encode(self._lead))
         held = min(_HELD_TOKENS, lead_length)
         self._skip, ids = lead_length - held, prefix_ids(tokenizer, layout)
-        self.shared = ids[: len(ids) - held]
+        self.shared = [*lead, *ids[: len(ids) - held]]
         self._closing = tokenizer.closing if self.seq2seq else []
         self._room = window - len(self.shared) - len(self._closing)
         first = partial(self._spell, "" if self.seq2seq else layout.cue.text[-1:] or ":")
         self._grammar = Grammar(self.task, first, partial(self._spell, "a"), self._stops(model), max_answer_tokens)
-        self._decoder = decoder_for(model, self.shared)
+        self._model = model
         self.constrained, self.items_cut = constrained, 0
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        return decoder_for(self._model, self.shared)
 
     def predict(self, queries: Sequence[Query]) -> list[Prediction]:
         self.items_cut = 0

@@ -14,6 +14,7 @@ import transformers
 from huggingface_hub import hf_hub_download
 
 from clues_eval.errors import InputError
+from clues_eval.files import file_digest
 from clues_eval.models.hardware import Hardware, first_line
 from clues_eval.models.tokens import Tokenizer
 
@@ -95,8 +96,7 @@ def _folder_revision(folder: Path) -> str:
 def _content_hash(files: tuple[tuple[Path, int, int], ...]) -> str:
     total = hashlib.sha256()
     for path, _, _ in files:
-        with path.open("rb") as file:
-            total.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
+        total.update(path.name.encode() + bytes.fromhex(file_digest(path)))
     return total.hexdigest()[:40]
 
 

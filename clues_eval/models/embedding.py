@@ -1,40 +1,73 @@
-"""One vector for a query, from a frozen encoder."""
+"""One vector for a query from an encoder, which may first be tuned to draw texts of one label together."""
 
+import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
+from torch.nn.functional import normalize
 
 from clues_eval.errors import InputError
+from clues_eval.models import training
 from clues_eval.models.checkpoint import Checkpoint
-from clues_eval.models.encoder import in_chunks
-from clues_eval.models.passes import encode
-from clues_eval.types import Query
+from clues_eval.models.encoder import EncoderObjective, in_chunks
+from clues_eval.models.regimes import tune_all
+from clues_eval.models.tokens import Token
+from clues_eval.types import Answer, Example, Query
+
+_BATCH = 16
+_STEPS = 60
 
 
-class Embedder:
+class _Lesson(NamedTuple):
+    query: Query
+    answer: Answer
+
+
+class Embedder(EncoderObjective[_Lesson]):
     def __init__(self, checkpoint: Checkpoint) -> None:
         if checkpoint.config.is_encoder_decoder:
             raise InputError(f"embed takes an encoder, and {checkpoint.name!r} is an encoder-decoder")
-        self.checkpoint = checkpoint
-        self.model, self.tokenizer = checkpoint.frozen("none"), checkpoint.tokenizer
-        self.room = checkpoint.window - len(self.tokenizer.opening) - len(self.tokenizer.closing)
-        self.items_cut = 0
+        super().__init__(checkpoint, masked=False, window=None)
 
-    def __call__(self, queries: Sequence[Query]) -> Any:
+    def tune(self, train: Sequence[Example], seed: int) -> None:
+        """SetFit's loss and rate (Tunstall et al. 2022), over all pairs of a batch, so that each text is read once."""
+        epochs = math.ceil(_STEPS / math.ceil(len(train) / _BATCH))
+        recipe = training.Recipe("adamw", 2e-5, 2e-5, _BATCH, epochs, _STEPS // 10, decay=True, stop_loss=0.0)
+        with training.seeded(seed):
+            tune_all(self)
+            training.train(self, train, recipe, seed)
+
+    def lessons(self, example: Example) -> list[_Lesson]:
+        return [_Lesson(example.query, example.answer)]
+
+    def vocabulary(self, lessons: Sequence[_Lesson]) -> set[int]:
+        return {token.id for lesson in lessons for window in self._windows(lesson.query) for token in window}
+
+    def loss(self, batch: Sequence[_Lesson]) -> torch.Tensor:
+        vectors = normalize(self._vectors([lesson.query for lesson in batch]))
+        alike = torch.tensor([[bool(a.answer & b.answer) for a in batch] for b in batch], device=vectors.device)
+        errors, pairs = (vectors @ vectors.T - alike.float()).square(), torch.ones_like(alike).triu(1)
+        # Pairs that are alike weigh as much as those that are not, however few they are.
+        means = [(errors * some).sum() / some.sum().clamp(min=1) for some in (pairs & alike, pairs & ~alike)]
+        return torch.stack(means).mean() * len(batch)
+
+    def _windows(self, query: Query) -> list[list[Token]]:
+        return [self.tokenizer.framed([*map(Token, self.tokenizer.ids(text)[: self.room])]) for text in query.segments]
+
+    def _vectors(self, queries: Sequence[Query]) -> torch.Tensor:
         """The mean of a text's token vectors. A pair gives u, v and |u - v|, as in Sentence-BERT."""
-        texts = [[self.tokenizer.ids(segment) for segment in query.segments] for query in queries]
-        self.items_cut = sum(any(len(ids) > self.room for ids in some) for some in texts)
-        rows = [[*self.tokenizer.opening, *ids[: self.room], *self.tokenizer.closing] for some in texts for ids in some]
-        with torch.inference_mode():
-            means = [state.float().mean(0) for some in in_chunks(rows) for state in encode(self.model, some)]
-        vectors = torch.nn.functional.normalize(torch.stack(means))
+        states = self.states([window for query in queries for window in self._windows(query)])
+        vectors = normalize(torch.stack([state.float().mean(0) for state in states]))
         parts = vectors.reshape(len(queries), -1, vectors.shape[1]).unbind(1)
-        contrast = [(parts[0] - parts[1]).abs()] if len(parts) == 2 else []
-        return torch.cat([*parts, *contrast], dim=1).cpu().numpy()
+        return torch.cat([*parts, *([(parts[0] - parts[1]).abs()] if len(parts) == 2 else [])], dim=1)
+
+    def rows(self, queries: Sequence[Query]) -> Any:
+        self.eval()
+        cut = [any(len(self.tokenizer.ids(text)) > self.room for text in query.segments) for query in queries]
+        self.notes["items_cut"] = sum(cut)
+        with torch.inference_mode(), self.hardware.autocast():
+            return torch.cat([self._vectors(chunk) for chunk in in_chunks(queries)]).cpu().numpy()
 
     def state(self) -> dict[str, Any]:
         return {}
-
-    def facts(self) -> dict[str, Any]:
-        return self.checkpoint.facts(self.model) | {"items_cut": self.items_cut}

@@ -27,8 +27,14 @@ class EncoderObjective(Objective[Lesson]):
 
     def states(self, windows: Sequence[Window]) -> list[torch.Tensor]:
         """The last layer's vector for each token of each window."""
-        rows = [[token.id for token in window] for window in windows]
-        return encode(self.model.base_model, rows, (self.checkpoint, self.pristine_layers))
+        rows, at = [[token.id for token in window] for window in windows], len(self.tokenizer.opening)
+        rows = [row[:at] + self.soft_ids + row[at:] for row in rows]
+        states = encode(self.model.base_model, rows, (self.checkpoint, self.pristine_layers))
+        return [torch.cat([s[:at], s[at + len(self.soft_ids) :]]) for s in states] if self.soft_ids else states
+
+    def lead_with(self, ids: list[int]) -> None:
+        super().lead_with(ids)
+        self.room -= len(ids)
 
 
 def require_masked(checkpoint: Checkpoint) -> None:

@@ -1,4 +1,4 @@
-"""Fine-tuning an encoder-decoder to write the answer set."""
+"""Fine-tuning a generative model to write the answer set."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,7 +8,7 @@ import torch
 
 from clues_eval.models.answering import Answerer
 from clues_eval.models.checkpoint import Checkpoint
-from clues_eval.models.passes import padded
+from clues_eval.models.passes import encode, padded
 from clues_eval.models.prompting import Layout, plain_frame, written
 from clues_eval.models.training import Objective
 from clues_eval.types import Example, Prediction, Query, TaskInfo
@@ -26,30 +26,52 @@ class GenerationObjective(Objective[_Lesson]):
     def __init__(self, checkpoint: Checkpoint, task: TaskInfo, window: int | None, max_answer_tokens: int) -> None:
         super().__init__(checkpoint)
         self.model, self.tokenizer, self.task = checkpoint.trainable("generative"), checkpoint.tokenizer, task
-        layout = Layout(task, "", [], plain_frame)
+        self.seq2seq = bool(checkpoint.config.is_encoder_decoder)
         window = window or checkpoint.window
-        self.answerer = Answerer(self.model, self.tokenizer, layout, window, _MAX_NEW_TOKENS, max_answer_tokens)
+        self.window, self.max_answer_tokens = (
+            window if self.seq2seq else min(window, checkpoint.window),
+            max_answer_tokens,
+        )
+
+    def _answerer(self) -> Answerer:
+        """A new one each time, since it keeps what the weights made of its prefix."""
+        layout, most = Layout(self.task, "", [], plain_frame), _MAX_NEW_TOKENS
+        most = most if self.seq2seq else min(most, self.window // 4)
+        return Answerer(
+            self.model, self.tokenizer, layout, self.window, most, self.max_answer_tokens, lead=self.soft_ids
+        )
 
     def lessons(self, example: Example) -> list[_Lesson]:
-        lessons = []
+        lessons, answerer = [], self._answerer()
         taught: set[str] = set()
-        for stem in self.answerer.stems(example.query):
+        for stem in answerer.stems(example.query):
             seen = self.task.labels or example.query.context.strip()[slice(*stem.visible)]
             part = replace(example, answer=frozenset(span for span in example.answer if span in seen))
             taught |= part.answer
             if part.answer or self.task.allows_empty:
-                target = self.tokenizer.ids(written(part)) + self.tokenizer.closing
-                lessons.append(_Lesson(self.answerer.shared + stem.ids, target))
+                lessons.append(_Lesson(answerer.shared + stem.ids, self._target(part)[: answerer.max_new_tokens]))
         return lessons if taught == example.answer else []
+
+    def _target(self, example: Example) -> list[int]:
+        if self.seq2seq:
+            return self.tokenizer.ids(written(example)) + self.tokenizer.closing
+        return self.tokenizer.ids(f" {written(example)}\n")
 
     def loss(self, batch: Sequence[_Lesson]) -> torch.Tensor:
         device = self.hardware.device
-        inputs = padded([lesson.prompt for lesson in batch], self.tokenizer.padding, device)
-        labels = padded([lesson.target for lesson in batch], _IGNORED, device)["input_ids"]
-        mean: torch.Tensor = self.model(**inputs, labels=labels).loss
-        return mean * sum(len(lesson.target) for lesson in batch)
+        if self.seq2seq:
+            inputs = padded([lesson.prompt for lesson in batch], self.tokenizer.padding, device)
+            labels = padded([lesson.target for lesson in batch], _IGNORED, device)["input_ids"]
+            mean: torch.Tensor = self.model(**inputs, labels=labels).loss
+            return mean * sum(len(lesson.target) for lesson in batch)
+        states = encode(self.model.base_model, [lesson.prompt + lesson.target[:-1] for lesson in batch])
+        read = torch.cat([state[-len(lesson.target) :] for state, lesson in zip(states, batch, strict=True)])
+        targets = torch.tensor([token for lesson in batch for token in lesson.target], device=device)
+        logits = self.model.get_output_embeddings()(read).float()
+        return torch.nn.functional.cross_entropy(logits, targets, reduction="sum")
 
     def answer(self, queries: Sequence[Query]) -> list[Prediction]:
-        predictions = self.answerer.predict(queries)
-        self.notes["items_cut"] = self.answerer.items_cut
+        answerer = self._answerer()
+        predictions = answerer.predict(queries)
+        self.notes["items_cut"] = answerer.items_cut
         return predictions

@@ -49,7 +49,12 @@ class Objective(torch.nn.Module, Generic[Lesson]):
         self.hardware = hardware
         self.pristine_layers = 0
         """How many of the lower layers no training changes."""
+        self.soft_ids: list[int] = []
+        """A soft prompt's tokens, which go ahead of every input."""
         self.notes: dict[str, Any] = {"items_cut": 0}
+
+    def lead_with(self, ids: list[int]) -> None:
+        self.soft_ids = ids
 
     def lessons(self, example: Example) -> list[Lesson]:
         """None at all for an answer that cannot be located: it must not be taught as "no answer"."""
@@ -103,7 +108,7 @@ def seeded(seed: int) -> Iterator[None]:
 def train(objective: Objective[Any], examples: Sequence[Example], recipe: Recipe, seed: int) -> None:
     by_example = [objective.lessons(example) for example in examples]
     lessons = [lesson for some in by_example for lesson in some]
-    objective.notes |= {"examples_skipped": by_example.count([]), "steps": 0}
+    objective.notes |= {"examples_skipped": by_example.count([]), "steps": objective.notes.get("steps", 0)}
     if examples and not lessons:
         raise ValueError("no training answer could be found in its context, so there is nothing to learn from")
     if not lessons or not recipe.epochs:

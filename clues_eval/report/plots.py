@@ -16,7 +16,9 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from clues_eval.files import write_atomically
 from clues_eval.report.board import ALL_SHOTS, Board, System
+from clues_eval.report.measures import curve_of
 from clues_eval.report.table import one_line
+from clues_eval.runs.run import Run
 from clues_eval.stats.summary import Score
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -60,6 +62,13 @@ class Series(NamedTuple):
         own = {g: score for g, score in self.system.scores.items() if g.task == task and g.shots != ALL_SHOTS}
         template = min((group.template for group in own), key=lambda name: name != "default", default=None)
         return {group.shots: own[group] for group in sorted(own) if group.template == template}
+
+    def curve(self, task: str) -> list[tuple[float, float]]:
+        """At the most shots. Only a run has the scores for it."""
+        run = self.system.results
+        if not isinstance(run, Run) or not (groups := [group for group in run.groups if group.task == task]):
+            return []
+        return curve_of(run, max(groups, key=lambda group: (group.shots, group.template == "default")))
 
     def style(self, part: object) -> dict[str, Any]:
         return {"color": self.colour, "gid": f"system-{self.position}-{part}"}
@@ -154,6 +163,13 @@ def spread(axes: Axes, board: Board, series: Sequence[Series], task: str) -> Non
     _log_axis(axes, "Parameters, millions")
 
 
+def precision_recall(axes: Axes, board: Board, series: Sequence[Series], task: str) -> None:
+    for one in series:
+        if curve := one.curve(task):
+            axes.step(*zip((0, curve[0][1]), *curve, strict=True), where="pre", linewidth=1.2, **one.style("curve"))
+    axes.set(xlabel="Recall", ylabel="Precision", xlim=(0, 100), ylim=(0, 102))
+
+
 def _log_axis(axes: Axes, label: str) -> None:
     low, high = axes.dataLim.intervalx
     low, high = (low, high) if 0 < low <= high < math.inf else (1, 1)
@@ -170,6 +186,8 @@ class Plot(NamedTuple):
 
     def tasks(self, board: Board, series: Sequence[Series]) -> list[str]:
         """Those for which it has something to show."""
+        if self.draw is precision_recall:
+            return [task for task in board.tasks if any(one.curve(task) for one in series)]
         if self.draw is not curves:
             series = [one for one in series if one.system.results]
         if self.draw is spread:
@@ -184,6 +202,7 @@ PLOTS = (
     Plot("splits", "Every split", "Each dot is one training split, and the bar is their mean.", splits),
     Plot("cost", "Score against cost", "At each system's most shots. Times come from whatever machine ran it.", cost),
     Plot("spread", "Variance against model size", "A larger mark has more shots.", spread),
+    Plot("precision-recall", "Precision and recall", "At the most shots, over all splits together.", precision_recall),
 )
 
 
@@ -231,7 +250,7 @@ def _grid(plot: Plot, board: Board, series: Sequence[Series], tasks: Sequence[st
     keys = [(Line2D([], [], color=one.colour, marker=one.marker), one.system.name) for one in series if one.marker]
     if plot.draw is curves and any(not one.marker for one in series):
         keys.append((Line2D([], [], color=GREY, linewidth=0.9, marker="."), "Published"))
-    if plot.draw is not spread:
+    if plot.draw not in (spread, precision_recall):
         keys += [(Line2D([], [], color=INK, linewidth=1.8), "Humans")] if board.humans else []
         keys.append((Line2D([], [], color=INK, linewidth=1, linestyle=(0, (2, 2))), "Floor"))
     handles, names = zip(*keys, strict=True)

@@ -9,7 +9,7 @@ from clues_eval.data.task import DEFAULT_TEMPLATE, HEAVY_OVERLAP
 from clues_eval.report.board import Board, System, interval_text, legend
 from clues_eval.report.table import BLANK, Document, Row, Table, Value, number, table_of, text
 from clues_eval.runs.evaluate import incomplete_message
-from clues_eval.runs.results import Group
+from clues_eval.runs.results import Group, Results
 from clues_eval.runs.run import Run
 from clues_eval.stats.paired import require_same_data
 
@@ -75,6 +75,12 @@ def _rows(run: Run, group: Group) -> list[Any]:
     return [row for row in run.rows if (row["task"], row["shots"], row["template"]) == group]
 
 
+def _trainable(results: Results | None, group: Group) -> int | None:
+    """The most parameters that a cell trained, where the method says."""
+    counts = [result.facts.get("trainable_parameters") for result in (results.groups.get(group, []) if results else [])]
+    return max((count for count in counts if isinstance(count, int)), default=None)
+
+
 def _totals(run: Run, group: Group) -> dict[str, Any]:
     if not (rows := _rows(run, group)):
         return {}
@@ -84,7 +90,8 @@ def _totals(run: Run, group: Group) -> dict[str, Any]:
         by_split = [[row[name] for row in rows if row["split"] == split] for split in splits]
         return float(sum(sum(some) / len(some) for some in by_split) / len(splits))
 
-    counts = {name: sum(row.get(name, 0) for row in rows) for name in _COUNTED}
+    counts: dict[str, Any] = {name: sum(row.get(name, 0) for row in rows) for name in _COUNTED}
+    counts["trainable_parameters"] = _trainable(run, group)
     return {"splits": len(splits), "s1_strict": mean("s1_strict"), "s1_normalized": mean("s1_normalized"), **counts}
 
 
@@ -113,6 +120,7 @@ def _score_table(title: str, board: Board, warnings: Sequence[str]) -> Table:
                     "Human": number(board.human(group.task, group.shots)),
                     "Gap": number(board.gap(group, score), "+.1f"),
                     "Shots used": number(score.shots_used, "d") if few else BLANK,
+                    "Trainable": number(_trainable(system.results, group), ",d"),
                 }
             )
     table = table_of(title, rows)

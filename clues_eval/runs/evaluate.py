@@ -18,7 +18,7 @@ from clues_eval.runs.identity import attributes, code_hashes, plain
 from clues_eval.runs.run import Run, load_run
 from clues_eval.runs.store import RunFolder, cell_key
 from clues_eval.runs.workers import Executor, check_executor, workers_for
-from clues_eval.types import Method, takes
+from clues_eval.types import Method, Wrapper, takes, unwrapped
 
 
 def evaluate(
@@ -47,9 +47,11 @@ def evaluate(
     opened = open_suite(suite, data)
     chosen, cells = grid_of(method, opened, tasks, shots, splits, seeds, templates)
     folder = RunFolder(Path(out))
+    version_on = getattr(unwrapped(method), "version_on", lambda task: None)
+    versions = {name: version_on(task.info) for name, task in chosen.items()}
     # Whatever a method prints is progress, not a result.
     with bars(), redirect_stdout(sys.stderr):
-        manifest = folder.plan(opened.name, _describe(method), list(chosen.values()), cells)
+        manifest = folder.plan(opened.name, _describe(method), list(chosen.values()), cells, versions)
         dispatch = Dispatch(folder, chosen, {cell: cell_key(manifest, cell) for cell in cells})
         if len(dispatch.left) < len(cells):
             note(f"Resuming {folder.path}: {len(cells) - len(dispatch.left)} of {len(cells)} cells are done.")
@@ -126,6 +128,9 @@ def _grid(
 
 
 def _describe(method: Method) -> dict[str, Any]:
+    if isinstance(method, Wrapper):
+        inner = _describe(method.method)
+        return inner | {"name": f"{inner['name']}+{method.name}", "identity": inner["identity"] | method.identity()}
     identity = optional_report(method, "identity")
     return {
         "name": str(identity.pop("name", type(method).__name__)),

@@ -14,7 +14,8 @@ from clues_eval.files import decode, digest, read_bytes
 from clues_eval.runs.cell import Cell
 from clues_eval.runs.results import CellResult, Results, TaskSheet
 from clues_eval.runs.store import RunFolder, cell_key
-from clues_eval.types import Prediction
+from clues_eval.saving import task_from_json
+from clues_eval.types import Prediction, TaskInfo
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,6 +31,8 @@ class Run(Results):
     items: Mapping[str, Sequence[Item]]
     rows: Sequence[Mapping[str, Any]]
     """One for each finished cell, with its scores and provenance."""
+    infos: Mapping[str, TaskInfo]
+    predictions: Mapping[Cell, Sequence[Prediction]]
 
     @property
     def complete(self) -> bool:
@@ -58,7 +61,7 @@ def load_run(path: str | os.PathLike[str]) -> Run:
 
 
 def _load(folder: RunFolder, manifest: Mapping[str, Any]) -> Run:
-    results, rows, missing = [], [], []
+    results, rows, missing, predicted = [], [], [], {}
     items: dict[str, Sequence[Item]] = {}
     for cell in (Cell(*cell) for cell in manifest["plan"]):
         record = folder.record(cell, cell_key(manifest, cell))
@@ -68,7 +71,7 @@ def _load(folder: RunFolder, manifest: Mapping[str, Any]) -> Run:
         if cell.task not in items:
             items[cell.task] = _test_set(folder.test_path(cell.task), manifest["tasks"][cell.task]["test"])
         test, path = items[cell.task], folder.cell_path(cell, ".jsonl")
-        predictions = read_predictions(path, test)
+        predictions = predicted[cell] = read_predictions(path, test)
         facts = record["facts"] | {"environment": record["environment"]}
         results.append(CellResult(cell, item_scores(test, predictions), answers_of(predictions), facts))
         scores = score_predictions(test, predictions)
@@ -76,7 +79,10 @@ def _load(folder: RunFolder, manifest: Mapping[str, Any]) -> Run:
     rows = [{name: row[name] for name in (*Cell._fields, "s1")} | row for row in rows]
     tasks = {name: _sheet(name, stored, manifest["suite"]) for name, stored in manifest["tasks"].items()}
     name = folder.path.resolve().name
-    return Run(name, manifest["suite"], manifest["method"], tasks, results, folder.path, missing, items, rows)
+    infos = {task: task_from_json(stored["info"]) for task, stored in manifest["tasks"].items()}
+    return Run(
+        name, manifest["suite"], manifest["method"], tasks, results, folder.path, missing, items, rows, infos, predicted
+    )
 
 
 def answers_of(predictions: Sequence[Prediction]) -> list[tuple[str, ...] | str]:

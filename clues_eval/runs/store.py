@@ -16,6 +16,7 @@ from clues_eval.runs.identity import differences
 from clues_eval.runs.results import TaskSheet
 
 FORMAT = 1
+_SWEPT = "sweep.json"
 
 
 class RunFolder:
@@ -23,6 +24,14 @@ class RunFolder:
         self.path = path
         self.manifest_path = path / "run.json"
         self._planned: dict[str, Any] = {}
+
+    @property
+    def is_swept(self) -> bool:
+        return (self.path / _SWEPT).is_file()
+
+    def mark_as_swept(self) -> None:
+        self._refuse_foreign_folder()
+        write_atomically(self.path / _SWEPT, as_json({"format": FORMAT, "chosen_on": "test-set"}))
 
     def test_path(self, task: str) -> Path:
         return self.path / task / "test.jsonl"
@@ -41,11 +50,16 @@ class RunFolder:
         return manifest
 
     def plan(
-        self, suite: str, method: Mapping[str, Any], tasks: Sequence[Task], cells: Sequence[Cell]
+        self,
+        suite: str,
+        method: Mapping[str, Any],
+        tasks: Sequence[Task],
+        cells: Sequence[Cell],
+        versions: Mapping[str, int | None],
     ) -> dict[str, Any]:
         """Start the run, or add to it. Finished cells of another method or other data are never reused."""
         new: dict[str, Any] = {"format": FORMAT, "suite": suite, "method": method}
-        sheets = {task.name: _task_record(task) for task in tasks}
+        sheets = {task.name: _task_record(task, versions.get(task.name)) for task in tasks}
         self._refuse_foreign_folder()
         with self._lock("run"):
             old = self.manifest() if self.manifest_path.is_file() else None
@@ -63,7 +77,7 @@ class RunFolder:
     def _refuse_foreign_folder(self) -> None:
         if self.path.is_file():
             raise InputError(f"{self.path}: this is a file; --out names a folder")
-        others = self.path.is_dir() and any(not path.name.startswith(".") for path in self.path.iterdir())
+        others = self.path.is_dir() and any(path.name[0] != "." and path.name != _SWEPT for path in self.path.iterdir())
         if others and not self.manifest_path.is_file():
             raise InputError(f"{self.path}: this folder holds other files and is not a run; choose another --out")
 
@@ -72,8 +86,9 @@ class RunFolder:
         if {old["suite"], new["suite"]} & {OFFICIAL, STARTER}:  # a folder may move; its hashes speak for it
             changes += differences(old["suite"], new["suite"], "suite")
         for name in old["tasks"].keys() & new["tasks"].keys():
-            for part in ("data", "info"):
-                changes += differences(old["tasks"][name][part], new["tasks"][name][part], f"task {name} {part}")
+            for part in ("data", "info", "method_version"):
+                before, now = (manifest["tasks"][name].get(part) for manifest in (old, new))
+                changes += differences(before, now, f"task {name} {part}")
         if changes:
             raise InputError(
                 f"{self.path} holds cells that were made differently. What changed:\n  "
@@ -142,7 +157,8 @@ def _test_lines(task: Task) -> str:
     return as_json_lines(item.to_row() for item in task.test)
 
 
-def _task_record(task: Task) -> dict[str, Any]:
+def _task_record(task: Task, version: int | None) -> dict[str, Any]:
     info = json.loads(json.dumps(asdict(task.info)))
     test = digest(_test_lines(task).encode())
-    return {"info": info, "prompts": digest(info), "test": test, **TaskSheet.of(task).to_json()}
+    keyed = {"prompts": digest([info, version]), "method_version": version} if version else {"prompts": digest(info)}
+    return {"info": info, **keyed, "test": test, **TaskSheet.of(task).to_json()}

@@ -14,6 +14,7 @@ from clues_eval.models.spans import is_unspaced
 from clues_eval.models.tokens import Token, masks
 
 Kept = TypeVar("Kept", bound=tuple[torch.Tensor, ...])
+_LARGEST = 60_000  # that half precision holds
 
 
 class Look(NamedTuple):
@@ -40,10 +41,10 @@ class Backbone:
         """`read(self, *arguments)`, computed once for all cells, and stored in half the space."""
 
         def compact() -> Any:
-            return tuple(part.cpu().half() if part.is_floating_point() else part for part in read(self, *arguments))
+            return tuple(part.cpu().clamp(-_LARGEST, _LARGEST).half() for part in read(self, *arguments))
 
         parts = remembered(self.checkpoint, (read, self.room, *arguments), compact)
-        return tuple(part.float() if part.is_floating_point() else part for part in parts)  # type: ignore[return-value]
+        return tuple(part.float() for part in parts)  # type: ignore[return-value]
 
     def facts(self, *weights: torch.Tensor) -> dict[str, Any]:
         return self.checkpoint.facts(self.model) | {"trainable_parameters": sum(some.numel() for some in weights)}

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from clues_eval.errors import InputError, unknown
 from clues_eval.runs.workers.job import Here, Worker
-from clues_eval.types import Method
+from clues_eval.types import Method, unwrapped
 
 Executor = Literal["serial", "process", "ray"]
 
@@ -18,7 +18,7 @@ def check_executor(method: Method, executor: Executor, count: int | None) -> Non
         raise InputError(f"workers: expected a whole number from 1, not {count!r}")
     if executor == "serial" and count not in (None, 1):
         raise InputError(f"{count} workers need the executor process or ray")
-    if executor == "ray" and (reason := getattr(method, "needs_one_machine", None)):
+    if executor == "ray" and (reason := getattr(unwrapped(method), "needs_one_machine", None)):
         raise InputError(f"{reason}; use the executor serial or process")
 
 

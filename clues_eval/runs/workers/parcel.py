@@ -17,7 +17,7 @@ import cloudpickle
 
 from clues_eval.errors import CluesError, InputError, explain
 from clues_eval.runs.workers.job import Done, Failed, Here, Job
-from clues_eval.types import Method
+from clues_eval.types import Method, unwrapped
 
 
 class _Source(NamedTuple):
@@ -36,7 +36,7 @@ class Parcel(NamedTuple):
 
 
 def packed(method: Method) -> Parcel:
-    modules = dict.fromkeys(owner.__module__ for owner in reversed(type(method).__mro__))
+    modules = dict.fromkeys(owner.__module__ for owner in reversed(type(unwrapped(method)).__mro__))
     try:
         pickled = cloudpickle.dumps(method)
     except Exception as error:

@@ -1,0 +1,101 @@
+"""What `report` adds to S1 for label tasks and NER. Counts are summed over a group's cells."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from clues_eval.chances import chances
+from clues_eval.errors import listing
+from clues_eval.report.table import Document, Row, Table, number, table_of, text
+from clues_eval.runs.results import Group
+from clues_eval.runs.run import Run
+from clues_eval.stats import classes
+
+_MOST_COLUMNS = 12
+_CURVE_POINTS = 200
+
+
+def with_measures(document: Document, runs: Sequence[Run], beta: float) -> Document:
+    """The tables show each task at its most shots; the JSON has every group."""
+    records = [record for run in runs for group in run.groups if (record := measures_of(run, group, beta))]
+    shown: dict[tuple[str, str], dict[str, Any]] = {}
+    for record in sorted(records, key=lambda record: (record["shots"], record["template"] == "default")):
+        shown[record["run"], record["task"]] = record
+    tables = [t for r in records if shown[r["run"], r["task"]] is r for t in _tables(r, named=len(runs) > 1)]
+    return replace(document, tables=[*document.tables, *tables], data={**document.data, "measures": records})
+
+
+def measures_of(run: Run, group: Group, beta: float) -> dict[str, Any] | None:
+    task, items = run.infos[group.task], run.items[group.task]
+    answered = [
+        (item, frozenset(() if isinstance(answer, str) else answer))
+        for result in run.groups[group]
+        for item, answer in zip(items, result.answers, strict=True)
+    ]
+    pairs = [(found, found if found in item.gold else item.gold[0]) for item, found in answered]
+    if task.labels:
+        tallies = classes.by_label(pairs, task.labels)
+    elif task.kind == "ner":
+        types = [task.entity_types.get(item.query.question, item.query.question) for item, _ in answered]
+        tallies = {
+            name: classes.tally_of(pair for pair, its in zip(pairs, types, strict=True) if its == name)
+            for name in dict.fromkeys(types)
+        }
+    else:
+        return None
+    record = {"run": run.name, **group._asdict(), "cells": len(run.groups[group]), "beta": beta, "kind": task.kind}
+    record["classes"] = [{"name": name, **tally._asdict(), **tally.measures(beta)} for name, tally in tallies.items()]
+    record |= classes.averages(tallies, beta)
+    record["never_predicted"] = [name for name, tally in tallies.items() if not tally.predicted]
+    if task.labels and task.max_answers == 1:
+        record["confusion"] = matrix = classes.confusion(pairs, task.labels)
+        record |= {"mean_absolute_error": classes.mean_absolute_error(matrix)} if task.ordinal else {}
+    if curve := curve_of(run, group):
+        record["average_precision"] = classes.average_precision(curve)
+        record["precision_recall"] = [*curve[: -1 : len(curve) // _CURVE_POINTS + 1], curve[-1]]
+    return record
+
+
+def curve_of(run: Run, group: Group) -> list[tuple[float, float]]:
+    """For the second of two labels, or over all of a multi-label task's. None unless each answer has scores."""
+    task = run.infos[group.task]
+    labels = task.labels if task.max_answers is None else task.labels[1:] if len(task.labels) == 2 else ()
+    scored = []
+    for result in run.groups[group] if labels else ():
+        for item, prediction in zip(run.items[group.task], run.predictions[result.cell], strict=True):
+            found = chances(prediction, task) if prediction.status == "ok" else dict.fromkeys(labels, 0.0)
+            if not found:
+                return []
+            rest = 1 - sum(found.values()) if task.max_answers else 0.0  # of a label that has no score
+            scored += [(found.get(label, rest), label in item.gold[0]) for label in labels]
+    return classes.precision_recall(scored)
+
+
+def _tables(record: dict[str, Any], named: bool) -> Iterator[Table]:
+    title = f"{record['run']}: " * named + f"{record['task']} at {record['shots']} shots"
+    what = "type" if record["kind"] == "ner" else "class"
+    rows = [
+        {what.title(): text(one["name"]), "Precision": number(one["precision"]), "Recall": number(one["recall"])}
+        | {f"F{record['beta']:g}": number(one["f"]), "Support": number(one.get("support"), "d")}
+        for one in [*record["classes"], *({"name": f"{name} average", **record[name]} for name in ("macro", "micro"))]
+    ]
+    notes = [f"Counts are summed over {record['cells']} cells."] if record["cells"] > 1 else []
+    notes += ["Unlike S1, this gives nothing for a rightly empty answer."] if what == "type" else []
+    notes += [f"Never predicted: {listing(record['never_predicted'])}."] if record["never_predicted"] else []
+    if record.get("mean_absolute_error") is not None:
+        notes.append(f"Mean absolute error: {record['mean_absolute_error']:.2f} steps.")
+    if "average_precision" in record:
+        notes.append(f"Average precision: {record['average_precision']:.1f}.")
+    yield replace(table_of(f"{title}, by {what}", rows, notes), task=record["task"])
+    if (matrix := record.get("confusion")) and len(matrix) <= _MOST_COLUMNS + 1:
+        names = [*(one["name"] for one in record["classes"]), "(no label)"]
+        width = len(names) - (not any(row[-1] for row in matrix))
+        lines = [
+            Row([text(name), *(number(n, "d") for n in row[:width])]) for name, row in zip(names, matrix, strict=True)
+        ]
+        yield Table(
+            f"{title}, gold by predicted",
+            ["Gold", *names[:width]],
+            lines[: None if any(matrix[-1]) else -1],
+            task=record["task"],
+        )

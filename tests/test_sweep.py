@@ -1,0 +1,64 @@
+import json
+
+import pytest
+
+from clues_eval import load_run
+from tests.support import cli, saved
+
+SWEEP = """
+method: tfidf
+suite: starter
+tasks: sentiment
+shots: [10]
+splits: 1, 2
+set: {augment.replace: 0, augment.insert: 0}
+grid:
+  analyzer: [word, char]
+  augment: [none, eda]
+"""
+
+
+def test_a_sweep_makes_a_run_of_each_combination_plots_them_and_grows(tmp_path):
+    def sweep(text):
+        return cli("sweep", saved(tmp_path / "sweep.yaml", text), "--out", tmp_path / "out", "--format", "json")
+
+    assert len(sweep(SWEEP.replace("[word, char]", "[word]")).json()["summary"]) == 2
+    again = sweep(SWEEP)
+    assert (len(again.json()["summary"]), again.err.count("2 of 2 cells are done")) == (4, 2)
+    run = load_run(tmp_path / "out/analyzer=char,augment=eda")
+    assert (run.label, run.method["settings"]) == ("tfidf+eda", {"analyzer": "char"})
+    assert (tmp_path / "out/plots/curves.png").is_file()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("char", "chars", "analyzer='chars'"),
+        ("shots", "shot", "line 5"),
+        ("[10]", "[11]", "11"),
+        ("[word, char]", "[]", "line 9"),
+    ],
+)
+def test_a_bad_sweep_is_refused_before_any_run(tmp_path, old, new, message):
+    refused = cli("sweep", saved(tmp_path / "sweep.yaml", SWEEP.replace(old, new)), "--out", tmp_path / "out")
+    assert (refused.code, message in refused.err, "sweep.yaml" in refused.err) == (2, True, True)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_run_from_a_sweep_is_submitted_as_chosen_on_the_test_set(official, tmp_path):
+    saved(tmp_path / "sweep.yaml", "method: naive-bayes\ntasks: [sst2]\ngrid: {alpha: [0.5]}")
+    assert cli("sweep", tmp_path / "sweep.yaml", "--data", official, "--out", tmp_path / "out").code == 0
+    flags = ["--code", "a/b", "--writeup", "a/b", "--outside-labeled", "no", "--outside-unlabeled", "no"]
+    done = cli(
+        "submit",
+        tmp_path / "out/alpha=0.5",
+        "--name",
+        "nb",
+        "--chosen-on",
+        "literature",
+        *flags,
+        "--leaderboard",
+        tmp_path / "board",
+    )
+    entry = json.loads((tmp_path / "board/entries/nb.json").read_text())
+    assert (entry["declared"]["chosen_on"], "not ranked" in done.err) == (["literature", "test-set"], True)
