@@ -58,3 +58,13 @@ def test_planted_faults_are_found(tmp_path, tiny):
     assert found["shortcut-tokens"]["figures"]["tokens"] == ["zork"]
     assert (found["missing-labels"]["count"], found["label-balance"]["level"]) == (15, "warning")
     assert ("sentiment", "window") not in findings("--suite", tmp_path, "--model", tiny("bert"), "--window", 2000)
+
+
+def test_another_suites_test_text_is_found_inside_a_longer_row(starter, tmp_path):
+    texts = [f"a plain and harmless row number {n}" for n in range(30)]
+    texts.append(f"As I said: {starter['sentiment'].test[0].query.context.upper()} Really.")
+    write_rows(tmp_path / "rows.jsonl", [{"text": text, "label": "ab"[n % 2]} for n, text in enumerate(texts)])
+    flags = ["--kind", "classification", "--name", "mine", "--shots", "all", "--out", tmp_path / "suite"]
+    assert cli("import", tmp_path / "rows.jsonl", *flags).code == 0
+    found = findings("--suite", tmp_path / "suite", "--against", "starter")["mine", "foreign-test-items"]
+    assert (found["count"], len(found["all"]), "sentiment" in found["message"]) == (1, 1, True)

@@ -68,7 +68,8 @@ def save(fitted: Fitted, folder: Path) -> None:
     # Which key goes to a server is for whoever loads the method to say.
     settings = plain({key: value for key, value in fitted.settings.items() if not key.endswith("_env")})
     if fitted.name in methods.BUILT_IN:  # in full, so that a later release's defaults do not change it
-        settings = identity["settings"] | ({"revision": identity["revision"]} if "revision" in identity else {})
+        added = fitted.method.model_dump(include=fitted.method.added)  # type: ignore[attr-defined]
+        settings = identity["settings"] | added | ({"revision": identity["revision"]} if "revision" in identity else {})
     with replace_folder(folder) as new:
         if own:
             (new / _OWN).mkdir()

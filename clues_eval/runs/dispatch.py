@@ -57,25 +57,29 @@ class Dispatch:
                     served.result()
             finally:
                 self._stopped = True
-                pool.shutdown(wait=False)
+                for worker in workers:
+                    worker.close()
+                pool.shutdown()
 
     def _serve(self, worker: Worker) -> None:
         held: list[Cell] = []
         # First it skips cells that another process holds; then it waits for them, or takes them over.
         while batch := self._next_batch():
-            held += [cell for cell in batch if not self._take(worker, cell, wait=False)]
+            held += [cell for cell in batch if not self._take(worker, cell)]
         for cell in held:
-            self._take(worker, cell, wait=True)
+            while not self._take(worker, cell):
+                time.sleep(0.2)
         worker.close()
 
     def _next_batch(self) -> list[Cell]:
         with self._lock:
             return self._queue.popleft() if self._queue else []
 
-    def _take(self, worker: Worker, cell: Cell, wait: bool) -> bool:
+    def _take(self, worker: Worker, cell: Cell) -> bool:
+        """False while another process holds the cell."""
         if self._stopped:
             return True
-        with self.folder.claim(cell, wait) as claimed:
+        with self.folder.claim(cell) as claimed:
             if claimed:
                 started = time.monotonic()
                 done = self.folder.record(cell, self.keys[cell]) is not None

@@ -125,9 +125,9 @@ class RunFolder:
             write_atomically(self.cell_path(cell, ".json"), as_json(record | dict(details)))
 
     @contextmanager
-    def claim(self, cell: Cell, wait: bool) -> Iterator[bool]:
+    def claim(self, cell: Cell) -> Iterator[bool]:
         """Whether this process may run the cell. The system drops the claim of a killed process."""
-        with self._lock(digest(cell)[:16], wait) as claimed:
+        with self._lock(digest(cell)[:16], wait=False) as claimed:
             yield claimed
 
     @contextmanager

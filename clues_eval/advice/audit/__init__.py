@@ -1,10 +1,11 @@
 """General checks of a task's data. None of them knows any task by name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from clues_eval.advice.audit.answers import check_balance, check_bounds, check_shift, check_spans
 from clues_eval.advice.audit.findings import Finding, about
 from clues_eval.advice.audit.giveaways import check_leaks, check_shortcuts
+from clues_eval.advice.audit.other_suite import check_against
 from clues_eval.advice.audit.rows import check_form, check_questions
 from clues_eval.advice.audit.sets import check_conflicts, check_overlap, check_splits
 from clues_eval.data.items import Item
@@ -12,7 +13,7 @@ from clues_eval.data.task import Task
 from clues_eval.models.spans import units
 
 
-def audit(task: Task, length: Callable[[str], int], window: int) -> list[Finding]:
+def audit(task: Task, length: Callable[[str], int], window: int, others: Sequence[Task] = ()) -> list[Finding]:
     checks = (
         check_bounds,
         check_balance,
@@ -28,6 +29,7 @@ def audit(task: Task, length: Callable[[str], int], window: int) -> list[Finding
     )
     pool = _pool(task)
     found = [finding for check in checks for finding in check(task, pool)]
+    found += [finding for other in others for finding in check_against([*pool, *task.test], other)]
     long = [item for item in task.test if length(f"{item.query.question} {item.query.context}") > window]
     return found + list(about("window", long, f"test items are longer than a window of {window} tokens"))
 

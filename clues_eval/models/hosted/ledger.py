@@ -66,4 +66,4 @@ class Ledger:
                 with database:
                     yield database
         except (OSError, sqlite3.Error) as error:
-            raise CluesError(f"{self.path}: the cache of replies cannot be used: {error}") from None
+            raise CluesError(f"{self.path}: the cache of replies cannot be used ({error}); mend or delete it") from None

@@ -47,7 +47,7 @@ class _Process:
 
     def __init__(self, parcel: Parcel, environment: dict[str, str]) -> None:
         self.parcel, self.environment = parcel, environment
-        self.pool = self._pool()
+        self.pool, self.closing = self._pool(), threading.Lock()
 
     def _pool(self) -> loky.ProcessPoolExecutor:
         return loky.ProcessPoolExecutor(1, env=self.environment, initializer=_end_with, initargs=(os.getpid(),))
@@ -62,7 +62,8 @@ class _Process:
         return outcome
 
     def close(self) -> None:
-        self.pool.shutdown(kill_workers=True)
+        with self.closing:
+            self.pool.shutdown(kill_workers=True)
 
 
 def _end_with(parent: int) -> None:
