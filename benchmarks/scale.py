@@ -61,8 +61,8 @@ def leaderboard(scratch):
 
 if __name__ == "__main__":
     options = arguments(__doc__)
-    jobs = [("majority", "conll03"), ("auto", "sst2"), ("icl", "sst2")]
-    jobs += [] if options.quick else [("classic-ft", "wikiann")]
+    jobs = [("majority", "conll03"), ("icl", "sst2")]
+    jobs += [] if options.quick else [("auto", "sst2"), ("classic-ft", "sst2")]
     with tempfile.TemporaryDirectory() as folder:
         rows = [test_set(method, official_task(options, task), Path(folder)) for method, task in jobs]
         finish(options, [*rows, leaderboard(Path(folder))], 1, METHOD)
