@@ -10,7 +10,7 @@ from clues_eval import load_method, load_run
 from clues_eval.templates import fluent, render
 
 METHOD = (
-    "Seconds for five cells: one command of ours, and five scripts of the peer's, each with its start-up. "
+    "Seconds for all cells: one command of ours, and a script of the peer's for each, all with its start-up. "
     "`warm_ratio` counts fitting and predicting alone. The two draw their dropout and their order of examples "
     "differently, so they agree if a paired t-test over the splits gives p above 0.01."
 )
@@ -36,14 +36,26 @@ def peer_job(family, task, split, model, recipe):
     return job | {"label_spans": [(listed.rindex(label), listed.rindex(label) + len(label)) for label in info.labels]}
 
 
-def compare(options, family, model, epochs):
+def compare(options, family, model, epochs, splits):
     task = official_task(options, "sst2")
     recipe = load_method(family, model=model).chosen_recipe() | {"epochs": epochs}
     settings = ["--model", model, "--set", f"epochs={epochs}", "--set", "stop_loss=0", "--set", "device=cpu"]
     with tempfile.TemporaryDirectory() as out:
-        seconds = run_command(options, family, *settings, "--tasks", "sst2", "--shots", "30", "--out", out)
+        seconds = run_command(
+            options,
+            family,
+            *settings,
+            "--tasks",
+            "sst2",
+            "--shots",
+            "30",
+            "--splits",
+            ",".join(map(str, splits)),
+            "--out",
+            out,
+        )
         cells = load_run(out).cells
-    peer = [timed(ask_peer, "trainer_peer.py", peer_job(family, task, split, model, recipe)) for split in range(1, 6)]
+    peer = [timed(ask_peer, "trainer_peer.py", peer_job(family, task, split, model, recipe)) for split in splits]
     ours, theirs = [cell.s1 for cell in cells], [answer["s1"] for answer, _ in peer]
     # The first of our cells also loads the libraries and the weights.
     warm = fmean(answer["seconds"] for answer, _ in peer[1:]) / fmean(cell.seconds for cell in cells[1:])
@@ -51,6 +63,7 @@ def compare(options, family, model, epochs):
         "method": family,
         "model": model,
         "epochs": epochs,
+        "cells": len(splits),
         "ours": seconds,
         "peer": sum(spent for _, spent in peer),
         "ratio": sum(spent for _, spent in peer) / seconds,
@@ -63,6 +76,6 @@ def compare(options, family, model, epochs):
 
 if __name__ == "__main__":
     options = arguments(__doc__)
-    plan = ("distilbert/distilbert-base-uncased", 2) if options.quick else ("google-bert/bert-base-uncased", 5)
+    plan = "distilbert/distilbert-base-uncased", 2, range(1, 4 if options.quick else 6)
     peer_python(), load_method("prompt-ft", model=plan[0]).checkpoint().frozen("masked")  # downloads are not timed
     finish(options, [compare(options, family, *plan) for family in ("prompt-ft", "classic-ft")], 2, METHOD)

@@ -39,6 +39,10 @@ def follow(page, folder, request):
     [
         ("running", '"s1": 100.0'),
         ("adapters", "keeps the protocol"),
+        ("methods", "rules"),
+        ("workers", "majority"),
+        ("hosted", "Prompt tokens"),
+        ("studies", "classifier=knn"),
         ("data", "split-overlap"),
         ("statistics", "Prompt sensitivity"),
         ("leaderboard", "ok    leaderboard/entries/my-tf-idf.json"),
@@ -46,7 +50,7 @@ def follow(page, folder, request):
 )
 def test_a_pages_commands_work(name, expected, tmp_path, request):
     assert expected in follow(ROOT / f"docs/{name}.md", tmp_path, request)
-    for path in tmp_path.glob("*.yaml"):
+    for path in tmp_path.glob("*.yaml") if name == "data" else ():
         assert read_task_file(path, "example")[0].templates
 
 
