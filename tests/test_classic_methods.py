@@ -131,7 +131,7 @@ BINARY = b"4 2\n" + b"".join(word.encode() + b" " + struct.pack("<2f", *xy) + b"
 
 @pytest.mark.parametrize(
     "content",
-    [GLOVE, b"4 2\n" + GLOVE, BINARY, gzip.compress(BINARY), b"\xef\xbb\xbf" + GLOVE.replace(b"\n", b" \r\n")],
+    [GLOVE, b"4 2\n" + GLOVE, BINARY, gzip.compress(BINARY, mtime=0), b"\xef\xbb\xbf" + GLOVE.replace(b"\n", b" \r\n")],
 )
 def test_each_form_of_vectors_reads_the_same(tmp_path, content):
     found = read_vectors(saved(tmp_path / "vectors", content))
