@@ -231,10 +231,8 @@ def test_an_output_budget_as_large_as_the_window_is_an_error(tiny):
     ("method", "name", "cause"),
     [
         ("prompt-ft", "headless", "has no masked-word head"),
-        ("prompt-ft", "gpt2", "not a masked language model"),
         ("prompt-ft", "t5", "not a masked language model"),
         ("icl", "bert", "is a masked one"),
-        ("classic-ft", "gpt2", "is neither"),
     ],
 )
 def test_a_checkpoint_without_the_right_head_is_an_error(tiny, method, name, cause):

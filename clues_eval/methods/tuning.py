@@ -95,6 +95,8 @@ class FineTuning(WithModel):
         task, shown, stored = load_state(Path(folder) / STATE)
         objective = self._prepared(task, shown, stored["seed"])
         release(objective.model)  # so that loading writes to no shared weight
+        if self.tuning == "lp-ft":  # its second stage changed every layer
+            objective.pristine_layers = 0
         load_model(objective, Path(folder) / WEIGHTS, device=self.checkpoint().device)
         objective.origin = task, shown, stored["seed"]
         objective.mends_seams = stored.get("mends_seams", False)
