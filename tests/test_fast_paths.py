@@ -19,11 +19,11 @@ def checkpoint(folder):
 
 
 @pytest.mark.parametrize("remembered_layers", [0, 1, 2])
-@pytest.mark.parametrize("name", ["bert", "roberta", "distilbert", "deberta"])
+@pytest.mark.parametrize("name", ["bert", "roberta", "distilbert", "deberta", "gpt2"])
 def test_rows_without_padding_and_remembered_layers_equal_padded_batches(tiny, name, remembered_layers):
     loaded, draw = checkpoint(tiny(name)), random.Random(0)
     rows = [[draw.randrange(5, 999) for _ in range(size)] for size in (3, 40, 1, 300, 200, 17, 500)]
-    model = loaded.frozen("masked").base_model
+    model = loaded.frozen("none").base_model
     for _ in range(2):
         torch.testing.assert_close(encode(model, rows, (loaded, remembered_layers)), encode_padded(model, rows))
 
@@ -64,6 +64,19 @@ def test_training_leaves_the_shared_weights_pristine(tiny, starter, method):
     task, settings = starter["sentiment"], {"epochs": 1} if method == "prompt-ft" else {}
     assert load_method(method, model=tiny("bert"), **settings).fit(task.info, examples(task), 0).facts()["steps"]
     torch.testing.assert_close(checkpoint(tiny("bert")).frozen("masked").state_dict(), before, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("method", "name", "settings"), [("embed", "bert", {}), ("classic-ft", "gpt2", {"tuning": "probe", "epochs": 2})]
+)
+def test_a_frozen_model_reads_each_text_once(tiny, starter, monkeypatch, method, name, settings):
+    task, built, reads = starter["sentiment"], load_method(method, model=tiny(name), **settings), []
+    look_up = torch.nn.Embedding.forward
+    monkeypatch.setattr(torch.nn.Embedding, "forward", lambda table, ids: reads.append(1) or look_up(table, ids))
+    memory.forget()
+    first, read_at_first = built.fit(task.info, examples(task), 0).predict(queries(task, 5)), len(reads)
+    assert built.fit(task.info, examples(task), 0).predict(queries(task, 5)) == first
+    assert len(reads) == read_at_first > 0
 
 
 def test_memory_is_bounded_and_keyed_by_revision(monkeypatch):

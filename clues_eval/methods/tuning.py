@@ -45,6 +45,14 @@ class FineTuning(WithModel):
     def chosen_recipe(self) -> dict[str, Any]:
         return self.recipes[self.recipe]
 
+    def version_on(self, task: TaskInfo) -> int | None:
+        """Version 2 probed such models through their dropout."""
+        if self.tuning not in ("probe", "lp-ft"):
+            return None
+        from clues_eval.models.passes import packable
+
+        return None if packable(self.checkpoint().config) else 3
+
     def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
         from clues_eval.models import regimes, training
 

@@ -11,8 +11,9 @@ from clues_eval.errors import InputError
 from clues_eval.models import training
 from clues_eval.models.checkpoint import Checkpoint
 from clues_eval.models.encoder import EncoderObjective, in_chunks
+from clues_eval.models.memory import remembered
 from clues_eval.models.regimes import tune_all
-from clues_eval.models.tokens import Token
+from clues_eval.models.tokens import Token, Window
 from clues_eval.types import Answer, Example, Query
 
 _BATCH = 16
@@ -29,6 +30,7 @@ class Embedder(EncoderObjective[_Lesson]):
         if checkpoint.config.is_encoder_decoder:
             raise InputError(f"embed takes an encoder, and {checkpoint.name!r} is an encoder-decoder")
         super().__init__(checkpoint, masked=False, window=None)
+        self.is_tuned = False
 
     def tune(self, train: Sequence[Example], seed: int) -> None:
         """SetFit's loss and rate (Tunstall et al. 2022), over all pairs of a batch, so that each text is read once."""
@@ -36,6 +38,7 @@ class Embedder(EncoderObjective[_Lesson]):
         recipe = training.Recipe("adamw", 2e-5, 2e-5, _BATCH, epochs, _STEPS // 10, decay=True, stop_loss=0.0)
         with training.seeded(seed):
             tune_all(self)
+            self.is_tuned = True
             training.train(self, train, recipe, seed)
 
     def lessons(self, example: Example) -> list[_Lesson]:
@@ -57,10 +60,16 @@ class Embedder(EncoderObjective[_Lesson]):
 
     def _vectors(self, queries: Sequence[Query]) -> torch.Tensor:
         """The mean of a text's token vectors. A pair gives u, v and |u - v|, as in Sentence-BERT."""
-        states = self.states([window for query in queries for window in self._windows(query)])
-        vectors = normalize(torch.stack([state.float().mean(0) for state in states]))
+        windows = [window for query in queries for window in self._windows(query)]
+        vectors = normalize(self._means(windows) if self.is_tuned else torch.cat(list(map(self._frozen_mean, windows))))
         parts = vectors.reshape(len(queries), -1, vectors.shape[1]).unbind(1)
         return torch.cat([*parts, *([(parts[0] - parts[1]).abs()] if len(parts) == 2 else [])], dim=1)
+
+    def _means(self, windows: Sequence[Window]) -> torch.Tensor:
+        return torch.stack([state.float().mean(0) for state in self.states(windows)])
+
+    def _frozen_mean(self, window: Window) -> torch.Tensor:
+        return remembered(self.checkpoint, ("mean", *(token.id for token in window)), lambda: self._means([window]))
 
     def rows(self, queries: Sequence[Query]) -> Any:
         self.eval()

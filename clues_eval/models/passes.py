@@ -24,9 +24,11 @@ def encode(model: Any, rows: Sequence[Row], pristine: tuple[Checkpoint, int] | N
 
     `pristine` says how many of the lower layers still hold a checkpoint's own weights. Their output is remembered.
     """
-    if not packable(model):
-        return encode_padded(model, rows)
     layers, start = layers_of(model), pristine[1] if pristine else 0
+    if not packable(model.config):
+        if pristine and start == len(layers):  # an unknown architecture cannot be entered halfway
+            return [remembered(pristine[0], (start, *row), partial(_whole, model, row)) for row in rows]
+        return encode_padded(model, rows)
     states: list[torch.Tensor] = []
     for pack in _packs(rows):
         if pristine and start:
@@ -52,8 +54,8 @@ def encode_padded(model: Any, rows: Sequence[Row]) -> list[torch.Tensor]:
     return [states[index] for index in range(len(rows))]
 
 
-def packable(model: Any) -> bool:
-    return model.config.model_type in _PACKABLE and not getattr(model.config, "is_decoder", False)
+def packable(config: Any) -> bool:
+    return config.model_type in _PACKABLE and not getattr(config, "is_decoder", False)
 
 
 def layers_of(model: Any) -> torch.nn.ModuleList:
@@ -96,14 +98,28 @@ def _embedded(model: Any, pack: Sequence[Row]) -> torch.Tensor:
     return hidden
 
 
-def _lower(model: Any, row: Row, count: int) -> torch.Tensor:
+@contextmanager
+def _without_dropout(model: Any) -> Iterator[None]:
+    """For what is to be remembered."""
     training = model.training
-    model.eval()  # what is remembered holds no dropout
-    hidden = _embedded(model, [row])
-    for layer in layers_of(model)[:count]:
-        hidden = layer(hidden, None)
-    model.train(training)
+    model.eval()
+    try:
+        yield
+    finally:
+        model.train(training)
+
+
+def _lower(model: Any, row: Row, count: int) -> torch.Tensor:
+    with _without_dropout(model):
+        hidden = _embedded(model, [row])
+        for layer in layers_of(model)[:count]:
+            hidden = layer(hidden, None)
     return hidden
+
+
+def _whole(model: Any, row: Row) -> torch.Tensor:
+    with _without_dropout(model):
+        return encode_padded(model, [row])[0]
 
 
 def _packs(rows: Sequence[Row]) -> Iterator[list[Row]]:

@@ -15,7 +15,7 @@ def narrowed(model: Any, ids: Collection[int] | None) -> Iterator[None]:
 
     Any other token has no probability, so only differences between scores keep their value.
     """
-    if ids is None or not packable(model) or not model.get_input_embeddings().weight.requires_grad:
+    if ids is None or not packable(model.config) or not model.get_input_embeddings().weight.requires_grad:
         yield
         return
     reader, writer = model.get_input_embeddings(), model.get_output_embeddings()

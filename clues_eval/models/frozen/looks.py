@@ -64,7 +64,7 @@ class Backbone:
         """
         trunk = [*map(Token, self.tokenizer.opening), *text]
         closed = [[*branch, *map(Token, self.tokenizer.closing)] for branch in branches]
-        if packable(self.model):
+        if packable(self.model.config):
             return self._pass(trunk, closed)
         looks = [self._pass(trunk, [branch]) for branch in closed]
         gaps, pointing = torch.cat([look.gaps for look in looks], 1), torch.cat([look.pointing for look in looks])
