@@ -30,12 +30,19 @@ def test_a_sweep_makes_a_run_of_each_combination_plots_them_and_grows(tmp_path):
     assert (tmp_path / "out/plots/curves.png").is_file()
 
 
+def test_a_grid_can_list_methods(tmp_path):
+    text = "suite: starter\ntasks: sentiment\nshots: [10]\ngrid: {method: [majority, tfidf]}"
+    assert cli("sweep", saved(tmp_path / "sweep.yaml", text), "--out", tmp_path).code == 0
+    assert [load_run(tmp_path / f"method={name}").label for name in ("majority", "tfidf")] == ["majority", "tfidf"]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
         ("char", "chars", "analyzer='chars'"),
         ("shots", "shot", "line 5"),
         ("[10]", "[11]", "11"),
+        ("method: tfidf", "", "method: it is missing"),
         ("[word, char]", "[]", "line 9"),
     ],
 )

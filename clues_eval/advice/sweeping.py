@@ -1,4 +1,4 @@
-"""A sweep: one method over a grid of settings, as one ordinary run for each combination."""
+"""A sweep: a grid of settings or of methods, as one ordinary run for each combination."""
 
 import re
 from collections.abc import Mapping
@@ -22,7 +22,8 @@ _Number = Annotated[int, Field(ge=0)]
 
 class Sweep(Declared):
     format: int = FORMAT
-    method: Text
+    method: Text | None = None
+    """None where the grid lists methods."""
     grid: Annotated[dict[Text, Annotated[list[Text], _AS_LIST, Field(min_length=1)]], Field(min_length=1)]
     set: dict[Text, Text] = {}
     suite: Text | None = None
@@ -35,6 +36,7 @@ class Sweep(Declared):
 class Variant(NamedTuple):
     name: str
     """Its run's folder."""
+    method: str
     settings: Mapping[str, str]
 
 
@@ -43,6 +45,8 @@ def read_sweep(path: Path) -> Sweep:
 
 
 def _checked(sweep: Sweep) -> Sweep:
+    if not sweep.method and "method" not in sweep.grid:
+        raise Fault(("method",), "it is missing; name one here, or several under 'grid'")
     for key in sweep.grid.keys() & sweep.set.keys():
         raise Fault(("grid", key), "it is also under 'set'")
     if (count := prod(map(len, sweep.grid.values()))) > _MOST_RUNS:
@@ -53,7 +57,7 @@ def _checked(sweep: Sweep) -> Sweep:
 def variants(sweep: Sweep) -> list[Variant]:
     combinations = (dict(zip(sweep.grid, values, strict=True)) for values in product(*sweep.grid.values()))
     named = {_name(varied): sweep.set | varied for varied in combinations}
-    return [Variant(name, settings) for name, settings in named.items()]
+    return [Variant(name, sweep.method or settings.pop("method"), settings) for name, settings in named.items()]
 
 
 def _name(varied: Mapping[str, Any]) -> str:

@@ -44,14 +44,14 @@ def sweep(
     suite = suite or plan.suite or OFFICIAL
     grid: dict[str, Any] = plan.model_dump(include={"tasks", "shots", "splits", "seeds"})
     opened = open_suite(suite, data)
-    for name, settings in variants(plan):  # all are built first, so that a bad one costs no time
+    for name, method_name, settings in variants(plan):  # all are built first, so that a bad one costs no time
         pairs = [f"{key}={value}" for key, value in settings.items() if key != "augment"]
         own = [pair.removeprefix("augment.") for pair in pairs if pair.startswith("augment.")]
         augment = None if settings.get("augment") == "none" else settings.get("augment")
         pairs = [pair for pair in pairs if not pair.startswith("augment.")]
         try:
             methods[name] = built_method(
-                plan.method, None, pairs, augment, own if augment or "augment" not in settings else []
+                method_name, None, pairs, augment, own if augment or "augment" not in settings else []
             )
             grid_of(methods[name], opened, **grid, templates=["default"])
         except InputError as error:
