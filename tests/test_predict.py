@@ -210,6 +210,19 @@ def test_a_saved_folder_is_only_data(tmp_path, monkeypatch, change, message):
     assert (refused.code, message in refused.err, (tmp_path / "made").exists()) == (2, True, False)
 
 
+@pytest.mark.parametrize(
+    ("method", "setting", "content"),
+    [("rules", "file", "rules: {positive: {keywords: [WORD]}}"), ("cnn", "vectors", "the 1 0\nWORD 0 1\n")],
+)
+def test_a_saved_method_says_when_its_file_has_changed(tmp_path, method, setting, content):
+    file = saved(tmp_path / "words", content)
+    assert cli("predict", method, *TRAIN, "--set", f"{setting}={file}", "--save", tmp_path / "kept").code == 0
+    load = ["predict", "--load", tmp_path / "kept", "--input", EXAMPLES / "new-reviews.csv"]
+    assert "is not as it was" not in cli(*load).err
+    saved(file, content.replace("WORD", "good"))
+    assert f"{file} is not as it was" in cli(*load).err
+
+
 def test_nothing_of_the_users_is_lost(tmp_path):
     new, out = saved(tmp_path / "new.csv", table_text(NEW)), saved(tmp_path / "out.csv", "earlier")
     command = ["predict", "tfidf", *TRAIN, "--input", new]

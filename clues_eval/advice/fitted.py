@@ -17,6 +17,8 @@ from clues_eval.saving import load_state, save_state
 from clues_eval.types import Example, Method, Predictor, TaskInfo, takes
 
 _MANIFEST, _OWN = "fitted.json", "method"
+_FILES = {"rules": "file", "vectors": "vectors"}
+"""The keys of a built-in's identity that hash a file, each with the setting that names it."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,7 @@ def save(fitted: Fitted, folder: Path) -> None:
             method=f"{file}:{attribute}" if file else fitted.name,
             code=file and digest(read_bytes(file)),
             revision=identity.get("revision"),
+            files={key: identity[key] for key in _FILES if key in identity and fitted.name in methods.BUILT_IN},
             settings=settings,
             seed=fitted.seed,
             asking=asdict(fitted.asking),
@@ -97,8 +100,12 @@ def load(folder: Path, overrides: Mapping[str, Any]) -> Fitted:
         asking = Asking(**stored["asking"] | {"columns": Columns(**stored["asking"]["columns"])})
         _vet(name, stored["code"], folder)
         method: Any = methods.build(name, settings)
-        if optional_report(method, "identity").get("revision") != stored["revision"]:
+        identity = optional_report(method, "identity")
+        if identity.get("revision") != stored["revision"]:
             raise InputError(f"{folder}: the model is no longer the one that this was fitted on")
+        for key, content in stored.get("files", {}).items():
+            if identity.get(key) != content:
+                note(f"{settings[_FILES[key]]} is not as it was when {folder} was saved, so the answers may differ.")
         with global_seed(seed):
             predictor = fit_copy(method, task, examples, seed) if stored["refit"] else method.load(folder / _OWN)
     except CluesError:
