@@ -107,6 +107,17 @@ def test_submit_refuses_a_partial_grid_and_other_suites(official, tmp_path):
     assert "seed 7" in submit(tmp_path / "run", tmp_path / "board", "y", "--tasks", "sst2").err
 
 
+def test_an_entry_of_30_shots_alone_is_shown_unranked_if_asked_for(official, tmp_path):
+    board, grid = tmp_path / "board", {"data": official, "tasks": ["sst2"], "out": tmp_path / "run"}
+    evaluate(load_method("empty"), shots=[30], **grid)
+    assert "with --partial" in submit(tmp_path / "run", board, "x").err
+    assert "not ranked" in submit(tmp_path / "run", board, "x", "--partial").err
+    assert cli("verify", "--leaderboard", board, "--data", official).code == 0
+    assert (listed(board)["x"]["ranked"], list(listed(board)["x"]["scores"])) == (False, [("sst2", 30)])
+    evaluate(load_method("empty"), shots=[10], splits=[1], **grid)
+    assert "10 shots split 2" in submit(tmp_path / "run", board, "y", "--partial").err
+
+
 def test_submit_overwrites_nothing_unasked(runs, tmp_path):
     (tmp_path / "README.md").write_text("mine")
     assert "would be overwritten" in submit(runs / "good", tmp_path, "a b").err

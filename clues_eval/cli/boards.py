@@ -30,6 +30,7 @@ def submit(
     contaminated: Annotated[str | None, Option(metavar="REASON", help="If the model saw a source data set.")] = None,
     notes: Annotated[str, Option(help="Anything else that a reader should know.")] = "",
     tasks: Tasks = None,
+    partial: Annotated[bool, Option("--partial", help="Allow it to lack 10 or 20 shots. It is not ranked.")] = False,
     folder: Folder = None,
     force: Annotated[bool, Option("--force", help="Replace the entry of this name.")] = False,
 ) -> None:
@@ -54,7 +55,7 @@ def submit(
         note(f"{run} is one run of a sweep on the test sets, so its settings count as chosen on them.")
         declared["chosen_on"].append("test-set")
     declarations = Declarations(**declared, contaminated=contaminated, notes=notes)
-    path, entry = LeaderboardFolder(folder or LOCAL).submit(opened, name, declarations, names(tasks), force)
+    path, entry = LeaderboardFolder(folder or LOCAL).submit(opened, name, declarations, names(tasks), force, partial)
     if reason := why_unranked(entry.results, declarations):
         note(f"This entry is shown apart and not ranked: {reason}.")
     print(path)

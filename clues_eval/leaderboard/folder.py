@@ -54,14 +54,22 @@ class LeaderboardFolder:
         return named[name]
 
     def submit(
-        self, run: Results, name: str, declared: Declarations, tasks: Sequence[str] | None, force: bool
+        self,
+        run: Results,
+        name: str,
+        declared: Declarations,
+        tasks: Sequence[str] | None,
+        force: bool,
+        partial: bool = False,
     ) -> tuple[Path, Entry]:
         for task in set(tasks or ()) - set(run.tasks):
             raise unknown("task of this run", task, run.tasks)
         sheets = {task: sheet for task, sheet in run.tasks.items() if not tasks or task in tasks}
         cells = [r for r in run.cells if r.cell.task in sheets and r.cell.template == DEFAULT_TEMPLATE]
         results = Results(name.strip(), run.suite, run.method, sheets, cells)
-        if faults := list(violations(results, declared)):
+        if faults := list(violations(results, declared, partial)):
+            if not any(violations(results, declared, partial=True)):
+                faults.append("with --partial it can be shown apart, unranked")
             raise InputError("\n  ".join([f"the run {run.name} cannot be submitted:", *faults]))
         entry, existing = entry_of(results, declared), self.entries()
         path = self._path_for(entry.name, existing, force)

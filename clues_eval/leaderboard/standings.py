@@ -10,14 +10,13 @@ from clues_eval.data.task import AVERAGE
 from clues_eval.errors import unknown
 from clues_eval.leaderboard.entry import Entry
 from clues_eval.leaderboard.published import published_systems
-from clues_eval.leaderboard.rules import SHOTS, is_web_address, why_unranked
+from clues_eval.leaderboard.rules import RANKED_BY, SHOTS, is_web_address, why_unranked
 from clues_eval.report.board import ALL_SHOTS, Board, System, legend
 from clues_eval.report.table import BLANK, Document, Row, Table, Value, number, table_of, text
 from clues_eval.runs.results import Group
 from clues_eval.stats.summary import Score
 
 HUMANS, FLOOR = "Humans", "Floor"
-_RANKED_BY = SHOTS[-1]
 _LEAD = (
     "S1 from 0 to 100, as mean ± standard deviation over five splits, ranked at 30 shots. Measured rows add a 95% "
     "interval that counts both splits and test items. Published and human rows are as Mukherjee et al. (2021) and "
@@ -67,7 +66,7 @@ def _baselines(board: Board) -> list[System]:
 
 
 def _task_tables(board: Board, task: str) -> list[Table]:
-    headline = Group(task, _RANKED_BY)
+    headline = Group(task, RANKED_BY)
     present = [system for system in board.systems if headline in system.scores]
     present.sort(key=lambda system: (-round(system.scores[headline].mean, 6), system.name))
     title = "Average of the six tasks" if task == AVERAGE else task
@@ -78,7 +77,7 @@ def _task_tables(board: Board, task: str) -> list[Table]:
 
 
 def _table(board: Board, task: str, title: str, systems: Sequence[System]) -> Table:
-    headline, baselines = Group(task, _RANKED_BY), _baselines(board)
+    headline, baselines = Group(task, RANKED_BY), _baselines(board)
     shots = sorted({*SHOTS, *(g.shots for system in systems for g in system.scores if g.task == task)})
     means = [round(system.scores[headline].mean, 1) for system in systems]
     # Humans and the floor stand where their scores put them.
