@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 
 from clues_eval import CluesError, Query, TaskInfo, load_method, s1
 from clues_eval.models import memory
+from clues_eval.models.auto.expected import best_set
+from clues_eval.models.auto.looks import Backbone
+from clues_eval.models.auto.passages import asking_of, passage_of
+from clues_eval.models.auto.span_scores import Block, SpanScorer, Words
 from clues_eval.models.checkpoint import Checkpoint
-from clues_eval.models.frozen.expected import best_set
-from clues_eval.models.frozen.looks import Backbone
-from clues_eval.models.frozen.passages import asking_of, passage_of
-from clues_eval.models.frozen.span_scores import Block, SpanScorer, Words
 from clues_eval.templates import fluent, render
 from clues_eval.types import Template
 from tests.support import EXAMPLES, cli, example, examples, queries

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from clues_eval import CluesError, Query, TaskInfo, evaluate, load_method
-from clues_eval.models.word_vectors import read_vectors
+from clues_eval.models.scratch.word_vectors import read_vectors
 from clues_eval.models.words import words_of
 from tests.support import cli, example, examples, queries, saved
 from tests.test_methods import TAGGED, TOPICS

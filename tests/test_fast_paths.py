@@ -8,9 +8,9 @@ import torch
 from clues_eval import load_method
 from clues_eval.models import memory
 from clues_eval.models.checkpoint import Checkpoint
-from clues_eval.models.encoder import _any_head, word_scores
 from clues_eval.models.passes import encode, encode_padded
-from clues_eval.models.training import Objective
+from clues_eval.models.tuned.encoder import _any_head, word_scores
+from clues_eval.models.tuned.training import Objective
 from tests.support import examples, queries
 
 

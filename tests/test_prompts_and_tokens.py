@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from clues_eval import CluesError, Query, TaskInfo, Template, load_method
 from clues_eval.models.checkpoint import Checkpoint
-from clues_eval.models.decoders import PlainDecoder, TreeDecoder
+from clues_eval.models.generative.decoders import PlainDecoder, TreeDecoder
 from clues_eval.models.tokens import Token, slide
 from clues_eval.templates import cloze_sentence
 from tests.support import example, examples, queries
@@ -254,7 +254,7 @@ def test_spans_are_cut_from_the_original_text(tiny, task, method, name):
 @pytest.mark.parametrize("name", ["gpt2", "chat", "t5"])
 @pytest.mark.parametrize("span", AWKWARD)
 def test_the_constraint_can_write_any_span_and_returns_the_original_text(tiny, name, span):
-    from clues_eval.models.constraint import Writer
+    from clues_eval.models.generative.constraint import Writer
 
     answerer = load_method("icl", model=tiny(name)).fit(NAMES, [], 0).answerer
     query = Query(f"Ann met ({span}) in Rome.", "Who?")

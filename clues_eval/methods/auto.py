@@ -25,15 +25,15 @@ class Auto(WithModel):
     name: ClassVar[str] = "auto"
 
     def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
-        from clues_eval.models.frozen.comprehension import Comprehension
-        from clues_eval.models.frozen.entities import EntityFinder
-        from clues_eval.models.frozen.looks import Backbone
+        from clues_eval.models.auto.comprehension import Comprehension
+        from clues_eval.models.auto.entities import EntityFinder
+        from clues_eval.models.auto.looks import Backbone
 
         if self.model == _ENGLISH and not task.language.startswith("en"):
             note(f"{task.name} is not in English, and {_ENGLISH} is; name a masked model of its language with --model.")
         backbone = Backbone(self.checkpoint(), self.window)
         if task.labels:
-            from clues_eval.models.auto_labels import Labeller
+            from clues_eval.models.auto.tuned_labels import Labeller
 
             return Labeller(backbone, task, train, self.without, seed)
         return (EntityFinder if task.kind == "ner" else Comprehension)(backbone, task, train, self.without)

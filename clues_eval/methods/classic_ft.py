@@ -5,7 +5,7 @@ from clues_eval.methods.tuning import UNTIL_FITTED, FineTuning
 from clues_eval.types import Example, Predictor, TaskInfo
 
 if TYPE_CHECKING:
-    from clues_eval.models.training import Objective
+    from clues_eval.models.tuned.training import Objective
 
 _SEQ2SEQ_LEARNING_RATE = 3e-4  # T5's weights are on a larger scale, and barely move at an encoder's rate
 
@@ -39,8 +39,8 @@ class ClassicFineTuning(FineTuning):
         return super().fit(task, train, seed)
 
     def objective(self, task: TaskInfo, shown: Sequence[Example], seed: int) -> "Objective[Any]":
-        from clues_eval.models.generation import GenerationObjective
-        from clues_eval.models.last_token import LastTokenObjective
+        from clues_eval.models.tuned.generation import GenerationObjective
+        from clues_eval.models.tuned.last_token import LastTokenObjective
 
         checkpoint = self.checkpoint()
         if checkpoint.config.is_encoder_decoder:

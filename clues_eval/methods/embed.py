@@ -20,7 +20,7 @@ class Embed(WithModel, Linear):
         return not self.contrastive
 
     def features(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Features:
-        from clues_eval.models.embedding import Embedder
+        from clues_eval.models.tuned.embedding import Embedder
 
         embedder = Embedder(self.checkpoint())
         if self.contrastive:
@@ -28,6 +28,6 @@ class Embed(WithModel, Linear):
         return embedder
 
     def restored(self, state: Mapping[str, Any]) -> Features:
-        from clues_eval.models.embedding import Embedder
+        from clues_eval.models.tuned.embedding import Embedder
 
         return Embedder(self.checkpoint())

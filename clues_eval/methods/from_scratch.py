@@ -10,7 +10,7 @@ from clues_eval.methods.base import BuiltIn, Count
 from clues_eval.types import Example, Kind, Predictor, TaskInfo
 
 if TYPE_CHECKING:
-    from clues_eval.models.networks import Network
+    from clues_eval.models.scratch.networks import Network
 
 
 class FromScratch(BuiltIn):
@@ -35,10 +35,10 @@ class FromScratch(BuiltIn):
         return super().identity() | ({"vectors": file_digest(Path(self.vectors))} if self.vectors else {})
 
     def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
-        from clues_eval.models import training
         from clues_eval.models.hardware import Hardware
-        from clues_eval.models.word_classifier import WordClassifier
-        from clues_eval.models.word_vectors import read_vectors
+        from clues_eval.models.scratch.word_classifier import WordClassifier
+        from clues_eval.models.scratch.word_vectors import read_vectors
+        from clues_eval.models.tuned import training
 
         if not task.labels or not train:
             raise ValueError(f"{self.name} needs a task with labels, and at least one example")
@@ -61,7 +61,7 @@ class Cnn(FromScratch):
     name: ClassVar[str] = "cnn"
 
     def network(self, width: int) -> "Network":
-        from clues_eval.models.networks import Convolutions
+        from clues_eval.models.scratch.networks import Convolutions
 
         return Convolutions(width, self.stacked)
 
@@ -72,7 +72,7 @@ class Rnn(FromScratch):
     name: ClassVar[str] = "rnn"
 
     def network(self, width: int) -> "Network":
-        from clues_eval.models.networks import Recurrence
+        from clues_eval.models.scratch.networks import Recurrence
 
         return Recurrence(width)
 
@@ -83,6 +83,6 @@ class Transformer(FromScratch):
     name: ClassVar[str] = "transformer"
 
     def network(self, width: int) -> "Network":
-        from clues_eval.models.networks import SelfAttention
+        from clues_eval.models.scratch.networks import SelfAttention
 
         return SelfAttention(width, self.max_words)

@@ -19,7 +19,7 @@ from clues_eval.models.prompting import (
 from clues_eval.types import Estimate, Example, Prediction, Predictor, Query, TaskInfo
 
 if TYPE_CHECKING:
-    from clues_eval.models.answering import Answerer
+    from clues_eval.models.generative.answering import Answerer
     from clues_eval.models.hosted.predictor import ServerPredictor
 
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -83,7 +83,7 @@ class InContextLearning(WithModel):
     def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
         if self._hosted:
             return self._on_server(task, train, seed, self._api_key())
-        from clues_eval.models.answering import Answerer
+        from clues_eval.models.generative.answering import Answerer
 
         checkpoint = self.checkpoint()
         layout, used, window, output = self._local_prompt(task, train, seed)
@@ -111,7 +111,7 @@ class InContextLearning(WithModel):
 
     def _local_prompt(self, task: TaskInfo, train: Sequence[Example], seed: int) -> tuple[Layout, int, int, int]:
         """With the shots that it holds, the window, and the most tokens of an answer."""
-        from clues_eval.models.answering import prefix_ids
+        from clues_eval.models.generative.answering import prefix_ids
 
         checkpoint = self.checkpoint()
         tokenizer, seq2seq = checkpoint.tokenizer, checkpoint.config.is_encoder_decoder

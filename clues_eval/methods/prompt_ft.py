@@ -6,7 +6,7 @@ from clues_eval.methods.tuning import UNTIL_FITTED, FineTuning
 from clues_eval.types import Example, TaskInfo
 
 if TYPE_CHECKING:
-    from clues_eval.models.training import Objective
+    from clues_eval.models.tuned.training import Objective
 
 
 class PromptFineTuning(FineTuning):
@@ -35,8 +35,8 @@ class PromptFineTuning(FineTuning):
         return train if wanted else ()
 
     def objective(self, task: TaskInfo, shown: Sequence[Example], seed: int) -> "Objective[Any]":
-        from clues_eval.models.cloze import ClozeObjective
-        from clues_eval.models.generation import GenerationObjective
+        from clues_eval.models.tuned.cloze import ClozeObjective
+        from clues_eval.models.tuned.generation import GenerationObjective
 
         checkpoint = self.checkpoint()
         if not checkpoint.is_masked and not checkpoint.config.is_encoder_decoder:

@@ -13,7 +13,7 @@ from clues_eval.saving import STATE, WEIGHTS, load_state
 from clues_eval.types import Example, Predictor, TaskInfo
 
 if TYPE_CHECKING:
-    from clues_eval.models.training import Objective
+    from clues_eval.models.tuned.training import Objective
 
 # Few, new weights need far higher rates than pretrained ones.
 _RATES = {"lora": {"learning_rate": 3e-4}, "soft-prompt": {"learning_rate": 1e-2}}
@@ -54,7 +54,7 @@ class FineTuning(WithModel):
         return None if packable(self.checkpoint().config) else 3
 
     def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
-        from clues_eval.models import regimes, training
+        from clues_eval.models.tuned import regimes, training
 
         given = self.model_dump(include={"learning_rate", "batch_size", "epochs", "stop_loss"}, exclude_none=True)
         recipe: dict[str, Any] = self.chosen_recipe() | _RATES.get(self.tuning, {}) | given
@@ -70,7 +70,7 @@ class FineTuning(WithModel):
         return objective
 
     def _prepared(self, task: TaskInfo, shown: Sequence[Example], seed: int) -> "Objective[Any]":
-        from clues_eval.models import regimes
+        from clues_eval.models.tuned import regimes
 
         checkpoint = self.checkpoint()
         if self.tuning != "full" and checkpoint.config.is_encoder_decoder:
@@ -112,7 +112,7 @@ class FineTuning(WithModel):
 
     def reader(self, task: TaskInfo, prompted: bool) -> "Objective[Any]":
         """Tagging where a question has any number of spans for an answer, else a span head."""
-        from clues_eval.models.reading import SpanObjective, TaggingObjective
+        from clues_eval.models.tuned.reading import SpanObjective, TaggingObjective
 
         if task.max_answers is None and not task.labels:
             return TaggingObjective(self.checkpoint(), task, prompted, self.window)

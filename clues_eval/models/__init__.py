@@ -1,1 +1,1 @@
-"""Pretrained models, and the objectives that turn them into predictors."""
+"""What methods are made of. Each folder is one family; the modules beside them are shared."""

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from clues_eval.models.frozen.heads import Scaler, folds, most_probable
-from clues_eval.models.frozen.passages import Passage
+from clues_eval.models.auto.heads import Scaler, folds, most_probable
+from clues_eval.models.auto.passages import Passage
 
 Place = tuple[int, int]
 """The first and the last word."""

@@ -9,7 +9,7 @@ from clues_eval.errors import InputError
 from clues_eval.models.checkpoint import Checkpoint
 from clues_eval.models.passes import encode
 from clues_eval.models.tokens import Window
-from clues_eval.models.training import Lesson, Objective
+from clues_eval.models.tuned.training import Lesson, Objective
 from clues_eval.progress import track
 
 T = TypeVar("T")

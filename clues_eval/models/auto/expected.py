@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from clues_eval.models.frozen.span_scores import Place
+from clues_eval.models.auto.span_scores import Place
 from clues_eval.types import TaskInfo
 
 _DRAWS = 1000

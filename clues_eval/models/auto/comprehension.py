@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from clues_eval.models.frozen.candidates import CandidateRanker
-from clues_eval.models.frozen.extraction import Extractor
-from clues_eval.models.frozen.looks import Backbone
-from clues_eval.models.frozen.passages import asking_of
+from clues_eval.models.auto.candidates import CandidateRanker
+from clues_eval.models.auto.extraction import Extractor
+from clues_eval.models.auto.looks import Backbone
+from clues_eval.models.auto.passages import asking_of
 from clues_eval.progress import track
 from clues_eval.types import Example, Prediction, Query, TaskInfo
 

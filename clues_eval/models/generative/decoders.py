@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import torch
 
-from clues_eval.models.keys_and_values import KeysAndValues
+from clues_eval.models.generative.keys_and_values import KeysAndValues
 from clues_eval.models.passes import padded
 
 # Full attention, positions taken from `position_ids`, and a 4D mask passed through untouched.

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import torch
 
-from clues_eval.models.answering import Answerer
 from clues_eval.models.checkpoint import Checkpoint
+from clues_eval.models.generative.answering import Answerer
 from clues_eval.models.passes import encode, padded
 from clues_eval.models.prompting import Layout, plain_frame, written
-from clues_eval.models.training import Objective
+from clues_eval.models.tuned.training import Objective
 from clues_eval.types import Example, Prediction, Query, TaskInfo
 
 _MAX_NEW_TOKENS = 128

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import torch
 
-from clues_eval.models.frozen.expected import best_set
-from clues_eval.models.frozen.heads import Scaler, softmax_weights
-from clues_eval.models.frozen.looks import Backbone, at_depths
-from clues_eval.models.frozen.passages import Passage, edges, passage_of
-from clues_eval.models.frozen.span_scores import Place, SpanScorer, described, likely
+from clues_eval.models.auto.expected import best_set
+from clues_eval.models.auto.heads import Scaler, softmax_weights
+from clues_eval.models.auto.looks import Backbone, at_depths
+from clues_eval.models.auto.passages import Passage, edges, passage_of
+from clues_eval.models.auto.span_scores import Place, SpanScorer, described, likely
 from clues_eval.models.spans import covering, disjoint_places
 from clues_eval.models.tokens import Token
 from clues_eval.progress import track

@@ -9,12 +9,12 @@ import torch
 from sklearn.feature_extraction.text import TfidfVectorizer
 from torch.nn.functional import normalize
 
-from clues_eval.models.cloze import filling, label_word
-from clues_eval.models.frozen.heads import Scaler, most_probable
-from clues_eval.models.frozen.looks import Backbone, at_depths
-from clues_eval.models.frozen.passages import MIDDLE, Tokens, asking_of
+from clues_eval.models.auto.heads import Scaler, most_probable
+from clues_eval.models.auto.looks import Backbone, at_depths
+from clues_eval.models.auto.passages import MIDDLE, Tokens, asking_of
 from clues_eval.models.spans import is_unspaced
 from clues_eval.models.tokens import shorten, widened
+from clues_eval.models.tuned.cloze import filling, label_word
 from clues_eval.progress import track
 from clues_eval.templates import MASK, Piece, fluent, render
 from clues_eval.types import Example, Query, TaskInfo

@@ -5,13 +5,13 @@ from typing import Any
 
 import torch
 
-from clues_eval.models import training
-from clues_eval.models.cloze import ClozeObjective
-from clues_eval.models.encoder import in_chunks
-from clues_eval.models.frozen.labels import LabelBlend
-from clues_eval.models.frozen.looks import Backbone
+from clues_eval.models.auto.labels import LabelBlend
+from clues_eval.models.auto.looks import Backbone
 from clues_eval.models.passes import layers_of
-from clues_eval.models.regimes import tune_lora
+from clues_eval.models.tuned import training
+from clues_eval.models.tuned.cloze import ClozeObjective
+from clues_eval.models.tuned.encoder import in_chunks
+from clues_eval.models.tuned.regimes import tune_lora
 from clues_eval.types import Example, Prediction, Query, TaskInfo
 
 _RECIPE = training.Recipe(

@@ -8,12 +8,12 @@ import torch
 from torch.nn.functional import normalize
 
 from clues_eval.errors import InputError
-from clues_eval.models import training
 from clues_eval.models.checkpoint import Checkpoint
-from clues_eval.models.encoder import EncoderObjective, in_chunks
 from clues_eval.models.memory import remembered
-from clues_eval.models.regimes import tune_all
 from clues_eval.models.tokens import Token, Window
+from clues_eval.models.tuned import training
+from clues_eval.models.tuned.encoder import EncoderObjective, in_chunks
+from clues_eval.models.tuned.regimes import tune_all
 from clues_eval.types import Answer, Example, Query
 
 _BATCH = 16

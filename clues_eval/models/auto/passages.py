@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import torch
 
-from clues_eval.models.frozen.looks import Backbone, Look, at_depths
+from clues_eval.models.auto.looks import Backbone, Look, at_depths
 from clues_eval.models.spans import Span, units
 from clues_eval.models.tokens import Token, slide, widened
 from clues_eval.models.views import View, central, words_in

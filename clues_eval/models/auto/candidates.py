@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import torch
 
+from clues_eval.models.auto.heads import most_probable
+from clues_eval.models.auto.looks import Backbone
+from clues_eval.models.auto.passages import Tokens, asking_of, passage_of, pointers, pointing
 from clues_eval.models.choice import choose
-from clues_eval.models.frozen.heads import most_probable
-from clues_eval.models.frozen.looks import Backbone
-from clues_eval.models.frozen.passages import Tokens, asking_of, passage_of, pointers, pointing
 from clues_eval.models.spans import covering, occurrences, units, whole_occurrences
-from clues_eval.models.training import choice_loss
+from clues_eval.models.tuned.training import choice_loss
 from clues_eval.progress import track
 from clues_eval.types import Example, Prediction, Query, TaskInfo
 

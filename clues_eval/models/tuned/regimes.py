@@ -7,7 +7,7 @@ from transformers.pytorch_utils import Conv1D
 
 from clues_eval.models.checkpoint import release
 from clues_eval.models.passes import layers_of
-from clues_eval.models.training import Objective
+from clues_eval.models.tuned.training import Objective
 
 
 def tune_all(objective: Objective[Any]) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 
 from clues_eval.models.choice import choose
-from clues_eval.models.encoder import in_chunks
-from clues_eval.models.training import Objective, choice_loss
+from clues_eval.models.tuned.encoder import in_chunks
+from clues_eval.models.tuned.training import Objective, choice_loss
 from clues_eval.types import Example, Prediction, Query, TaskInfo
 
 

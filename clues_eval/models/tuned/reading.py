@@ -7,10 +7,10 @@ import torch
 
 from clues_eval.models.checkpoint import Checkpoint
 from clues_eval.models.choice import choose
-from clues_eval.models.encoder import EncoderObjective, in_chunks, word_scores
 from clues_eval.models.spans import Span, disjoint_places, occurrences, units
 from clues_eval.models.tokens import CONTROL, masks, slide
-from clues_eval.models.training import Lesson, choice_loss
+from clues_eval.models.tuned.encoder import EncoderObjective, in_chunks, word_scores
+from clues_eval.models.tuned.training import Lesson, choice_loss
 from clues_eval.models.views import View, central, words_in
 from clues_eval.templates import Piece, render
 from clues_eval.types import Example, Prediction, Query, TaskInfo

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 import torch
 
 from clues_eval.models.hardware import Hardware
-from clues_eval.models.label_head import LabelHead
-from clues_eval.models.networks import Network
 from clues_eval.models.passes import padded
-from clues_eval.models.word_vectors import WordVectors
+from clues_eval.models.scratch.networks import Network
+from clues_eval.models.scratch.word_vectors import WordVectors
+from clues_eval.models.tuned.label_head import LabelHead
 from clues_eval.models.words import is_segmented, words_of
 from clues_eval.types import Example, Query, TaskInfo
 

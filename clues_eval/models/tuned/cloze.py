@@ -9,9 +9,9 @@ import torch
 
 from clues_eval.models.checkpoint import Checkpoint
 from clues_eval.models.choice import choose
-from clues_eval.models.encoder import EncoderObjective, in_chunks, word_scores
 from clues_eval.models.tokens import CONTROL, Token, Window, masks, shorten, slide, widened
-from clues_eval.models.training import choice_loss
+from clues_eval.models.tuned.encoder import EncoderObjective, in_chunks, word_scores
+from clues_eval.models.tuned.training import choice_loss
 from clues_eval.templates import Piece, fluent, render
 from clues_eval.types import Example, Prediction, Query, TaskInfo
 

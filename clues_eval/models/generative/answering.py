@@ -9,8 +9,8 @@ from typing import Any
 import torch
 
 from clues_eval.models.choice import choose
-from clues_eval.models.constraint import FreeWriter, Grammar, Writer
-from clues_eval.models.decoders import Decoder, Path, decoder_for
+from clues_eval.models.generative.constraint import FreeWriter, Grammar, Writer
+from clues_eval.models.generative.decoders import Decoder, Path, decoder_for
 from clues_eval.models.prompting import NOTHING, Layout
 from clues_eval.models.spans import Span, whole_words
 from clues_eval.models.tokens import Token, Tokenizer, shorten, slide

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import torch
 
-from clues_eval.models.frozen.expected import best_set
-from clues_eval.models.frozen.heads import Scaler, most_probable
-from clues_eval.models.frozen.looks import Backbone
-from clues_eval.models.frozen.passages import Passage, Tokens, asking_of, edges, passage_of, pointers, pointing
-from clues_eval.models.frozen.span_scores import Block, Place, SpanScorer, Words, described, likely, shifted
+from clues_eval.models.auto.expected import best_set
+from clues_eval.models.auto.heads import Scaler, most_probable
+from clues_eval.models.auto.looks import Backbone
+from clues_eval.models.auto.passages import Passage, Tokens, asking_of, edges, passage_of, pointers, pointing
+from clues_eval.models.auto.span_scores import Block, Place, SpanScorer, Words, described, likely, shifted
 from clues_eval.models.spans import covering, disjoint_places, units
 from clues_eval.progress import track
 from clues_eval.types import Example, Prediction, Query, TaskInfo

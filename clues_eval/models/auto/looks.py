@@ -7,11 +7,11 @@ import torch
 
 from clues_eval.errors import InputError
 from clues_eval.models.checkpoint import Checkpoint
-from clues_eval.models.encoder import require_masked, room_in, word_scores
 from clues_eval.models.memory import remembered
 from clues_eval.models.passes import additive, attending, packable, position_ids
 from clues_eval.models.spans import is_unspaced
 from clues_eval.models.tokens import Token, masks
+from clues_eval.models.tuned.encoder import require_masked, room_in, word_scores
 
 Kept = TypeVar("Kept", bound=tuple[torch.Tensor, ...])
 _LARGEST = 60_000  # that half precision holds

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import torch
 
 from clues_eval.models.checkpoint import Checkpoint
-from clues_eval.models.encoder import EncoderObjective
-from clues_eval.models.label_head import LabelHead
 from clues_eval.models.tokens import shorten
+from clues_eval.models.tuned.encoder import EncoderObjective
+from clues_eval.models.tuned.label_head import LabelHead
 from clues_eval.templates import Piece
 from clues_eval.types import Example, Query, TaskInfo
 

@@ -13,7 +13,7 @@ import torch
 from safetensors.torch import save_model
 
 from clues_eval.models.hardware import Hardware
-from clues_eval.models.vocabulary import narrowed
+from clues_eval.models.tuned.vocabulary import narrowed
 from clues_eval.progress import track
 from clues_eval.saving import STATE, WEIGHTS, save_state
 from clues_eval.types import Example, Prediction, Query, TaskInfo

@@ -1,0 +1,1 @@
+"""The parts of `auto`: small convex heads over what a frozen masked model computes, and one tuned cloze."""

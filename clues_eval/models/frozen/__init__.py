@@ -1,1 +1,0 @@
-"""Small convex heads over what a frozen masked model computes. No pass depends on a label, so cells share them."""

@@ -1,0 +1,1 @@
+"""Answering with a generative model on this machine."""

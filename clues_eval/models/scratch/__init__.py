@@ -1,0 +1,1 @@
+"""Small networks over words, with no pretrained model."""

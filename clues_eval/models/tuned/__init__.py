@@ -1,0 +1,1 @@
+"""Fine-tuning: one training loop, the regimes that say which weights it changes, and its objectives."""
