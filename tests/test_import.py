@@ -223,6 +223,15 @@ def test_a_suite_takes_a_second_task_and_overwrites_nothing_unasked(tmp_path):
     assert "The splits of a, b overlap heavily" in ran.out
 
 
+@pytest.mark.parametrize("forms", ["cloze: '{context} {mask}'", "cloze: '{context} {mask}', prompt: null"])
+def test_a_task_file_may_give_only_one_form_of_a_template(imported, tmp_path, forms):
+    file = saved(
+        tmp_path / "mine.yaml", f"kind: classification\nlabels: [no, yes]\ntemplates: {{default: {{{forms}}}}}"
+    )
+    assert imported(CLEAN, "--task-file", file).info.templates == (clues_eval.Template("default", "{context} {mask}"),)
+    assert "null" not in (tmp_path / "suite/task/task.yaml").read_text()
+
+
 def test_editing_the_task_file_changes_what_a_method_is_asked(imported, tmp_path):
     imported(CLEAN)
     path = tmp_path / "suite/task/task.yaml"

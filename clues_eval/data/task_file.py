@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from clues_eval import templates
 from clues_eval.data.task import DEFAULT_TEMPLATE
@@ -16,11 +16,13 @@ FORMAT = 1
 # Task and template names become file names in a run.
 NAME_PATTERN = r"^\w[\w.-]{0,63}$"
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
+# Every scalar is read as text, and this one can be no template.
+_Form = Annotated[str | None, BeforeValidator(lambda text: None if text == "null" else text)]
 
 
 class _Template(Declared):
-    cloze: str | None = None
-    prompt: str | None = None
+    cloze: _Form = None
+    prompt: _Form = None
 
 
 class _TaskFile(Declared):
@@ -68,7 +70,8 @@ def task_file_text(info: TaskInfo, question: str | None) -> str:
         "placeholder": info.placeholder,
         "label_words": dict(info.label_words),
         "templates": {
-            template.name: {"cloze": template.cloze, "prompt": template.prompt} for template in info.templates
+            template.name: {form: text for form in ("cloze", "prompt") if (text := getattr(template, form))}
+            for template in info.templates
         },
     }
     given = {key: value for key, value in declared.items() if value or value is False}
