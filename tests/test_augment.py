@@ -1,6 +1,7 @@
 """EDA, its synonyms, and the command that writes copies."""
 
 import json
+import re
 from collections import Counter
 from dataclasses import replace
 
@@ -142,4 +143,6 @@ def test_the_command_writes_copies_that_import_again_and_counts_changed_labels(w
     )
     saved(tmp_path / "swap.txt", "quick, big")
     flags = ["--kind", "classification", "--set", f"synonyms={tmp_path}/swap.txt", "--classifier", "naive-bayes"]
-    assert "replace: 100.0%" in cli("augment", tmp_path / "two.jsonl", *flags).err
+    said = cli("augment", tmp_path / "two.jsonl", *flags).err
+    assert "replace: 100.0%" in said
+    assert re.search(r"all: .* of 18\) \[[\d.]+, [\d.]+\]", said)

@@ -1,7 +1,6 @@
 """Commands for studies: a sweep over settings, and augmented copies of a file."""
 
 import sys
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
@@ -79,6 +78,7 @@ def augment(
     seed: Seed = 0,
 ) -> None:
     """Write a file's examples, each with its EDA copies."""
+    from clues_eval.advice.drift import changed_answers
     from clues_eval.augment import augmenter
     from clues_eval.sheets.writing import WRITERS, extension_of
 
@@ -93,7 +93,7 @@ def augment(
     shots = group_shots([item.example for item in data.files[0]])
     with running_a_method():
         copies = [eda.copies_of(data.info, shot, seed) for shot in track(shots, "augmenting")]
-        changes = _changes(classifier, data, shots, copies, seed) if classifier else []
+        changes = changed_answers(classifier, data, shots, copies, seed) if classifier else []
     rows = list(_rows(data, shots, copies))
     with replacing(out) if out else nullcontext(results.buffer) as target:
         WRITERS[extension](target, list(rows[0]), iter(rows))
@@ -114,27 +114,3 @@ def _rows(data: "Labelled", shots: Sequence[list[Example]], copies: Sequence[lis
                 one = task.max_answers == 1 and not task.allows_empty
                 row["label" if task.labels else "answer"] = min(example.answer) if one else sorted(example.answer)
                 yield row | {"original": number, "operation": operation}
-
-
-def _changes(
-    method: str, data: "Labelled", shots: Sequence[list[Example]], copies: Sequence[list["Copy"]], seed: int
-) -> list[str]:
-    from clues_eval.advice.fitted import fit
-    from clues_eval.runs.cell import predict
-
-    pairs = [
-        (copy.operation, original.query, altered.query)
-        for shot, its_copies in zip(shots, copies, strict=True)
-        for copy in its_copies
-        for original, altered in zip(shot, copy.examples, strict=True)
-    ]
-    queries = list(dict.fromkeys(query for _, *both in pairs for query in both))
-    found = dict(zip(queries, predict(fit(method, {}, data, seed).predictor, queries), strict=True)) if pairs else {}
-    judged = [(name, found[a], found[b]) for name, a, b in pairs if found[a].status == found[b].status == "ok"]
-    total = Counter(key for name, _, _ in judged for key in ("all", name))
-    changed = Counter(key for name, a, b in judged if a.answer != b.answer for key in ("all", name))
-    shares = [
-        f"  {key}: {changed[key] / count:.1%} ({changed[key]} of {count})" for key, count in sorted(total.items())
-    ]
-    failed = [f"  left out, as it gave no answer: {len(pairs) - len(judged)}"] * (len(judged) < len(pairs))
-    return [f"{method}, fitted on the originals, changes its answer on these copies:", *shares, *failed]

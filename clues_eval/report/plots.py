@@ -228,16 +228,19 @@ def panel_svg(plot: Plot, board: Board, series: Sequence[Series], task: str) -> 
     return svg[svg.index("<svg") : svg.index("<metadata>")] + svg.partition("</metadata>")[2]
 
 
+def figure_of(plot: Plot, board: Board, form: str) -> bytes:
+    """A panel for each task, as the content of a file."""
+    series = series_of(board)
+    with _styled():
+        return _encoded(_grid(plot, board, series, plot.tasks(board, series)), form)
+
+
 def save_plots(board: Board, folder: Path) -> Iterator[Path]:
     series = series_of(board)
-    for plot in PLOTS:
-        if tasks := plot.tasks(board, series):
-            with _styled():
-                figure = _grid(plot, board, series, tasks)
-                files = {folder / f"{plot.name}.{form}": _encoded(figure, form) for form in ("png", "svg", "pdf")}
-            for path, content in files.items():
-                write_atomically(path, content)
-                yield path
+    for plot in (plot for plot in PLOTS if plot.tasks(board, series)):
+        for form in ("png", "svg", "pdf"):
+            write_atomically(path := folder / f"{plot.name}.{form}", figure_of(plot, board, form))
+            yield path
 
 
 def _grid(plot: Plot, board: Board, series: Sequence[Series], tasks: Sequence[str]) -> Figure:
