@@ -42,7 +42,8 @@ def follow(page, folder, request):
         ("methods", "rules"),
         ("workers", "majority"),
         ("hosted", "Prompt tokens"),
-        ("studies", "classifier=knn"),
+        ("sweeps", "classifier=knn"),
+        ("augmentation", "original,operation"),
         ("data", "split-overlap"),
         ("statistics", "Prompt sensitivity"),
         ("leaderboard", "ok    leaderboard/entries/my-tf-idf.json"),
@@ -52,6 +53,13 @@ def test_a_pages_commands_work(name, expected, tmp_path, request):
     assert expected in follow(ROOT / f"docs/{name}.md", tmp_path, request)
     for path in tmp_path.glob("*.yaml") if name == "data" else ():
         assert read_task_file(path, "example")[0].templates
+
+
+def test_the_readme_takes_a_newcomer_to_an_entry_a_table_and_a_variance(tmp_path, request):
+    printed = follow(ROOT / "README.md", tmp_path, request)
+    assert all(part in printed for part in ("entries/nearest-example.json", "detectable", "clues-eval predict"))
+    assert all(r"\toprule" in (tmp_path / f"runs/{name}.tex").read_text() for name in ("table", "leaderboard"))
+    assert (EXAMPLES / "nearest.py").read_text() in (ROOT / "docs/adapters.md").read_text()
 
 
 def test_the_walk_throughs_end_in_a_chosen_method_and_a_labelled_file(tmp_path, request):

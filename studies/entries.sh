@@ -1,0 +1,44 @@
+#!/usr/bin/env bash
+# Runs and submits the leaderboard's entries that are named as arguments. Each resumes in $RUNS/NAME.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+BERT=google-bert/bert-base-uncased
+LARGE=FacebookAI/roberta-large
+STARTER="The recipe was tried on the model-written starter suite."
+
+# enter TITLE CODE_FILE RUN_ARGUMENTS... ; $notes and $flags add to the submission.
+enter() {
+  local out="${RUNS:-runs/leaderboard}/$entry"
+  clues-eval run "${@:3}" --out "$out"
+  clues-eval submit "$out" --force --name "$1" --code "clues_eval/methods/$2" --writeup docs/methods.md \
+    --chosen-on literature --outside-labeled no --outside-unlabeled no --notes "$notes" "${flags[@]}"
+}
+
+for entry in "$@"; do
+  notes="" flags=()
+  case $entry in
+    empty | majority | random) flags=(--chosen-on nothing); enter "$entry" floors.py "$entry" ;;
+    rules) enter rules rules.py rules ;;
+    naive-bayes | tfidf) enter "$entry" bag_of_words.py "$entry" ;;
+    cnn | rnn | transformer) enter "$entry" from_scratch.py "$entry" ;;
+    embed) enter "embed MiniLM" embed.py embed ;;
+    prompt-bert) notes=$STARTER; enter "prompt-ft BERT-Base" prompt_ft.py prompt-ft --model $BERT --tasks sst2,mnli ;;
+    classic-bert) notes=$STARTER; enter "classic-ft BERT-Base" classic_ft.py classic-ft --model $BERT --tasks sst2,mnli ;;
+    classic-bert-clues)
+      enter "classic-ft BERT-Base, authors' recipe" classic_ft.py classic-ft --model $BERT --set recipe=clues --tasks sst2,mnli ;;
+    icl)
+      flags=(--contaminated "its web training data may include the source data sets")
+      enter "icl SmolLM2-135M" icl.py icl --model HuggingFaceTB/SmolLM2-135M --shots 0,10,20,30 --tasks sst2,mnli ;;
+    prompt-probe | classic-probe)
+      notes="The encoder stays frozen. That was chosen for its cost." family=${entry%-*}
+      enter "$family-ft BERT-Base, probe" "${family}_ft.py" "$family-ft" --model $BERT --set tuning=probe ;;
+    prompt-large | classic-large)
+      notes=$STARTER flags=(--partial) family=${entry%-*}
+      enter "$family-ft RoBERTa-Large" "${family}_ft.py" "$family-ft" --model $LARGE --shots 30 --tasks sst2,mnli ;;
+    classic-t5)
+      flags=(--partial)
+      enter "classic-ft T5-Small" classic_ft.py classic-ft --model google-t5/t5-small --shots 30 --tasks sst2,mnli ;;
+    *) echo "error: no entry is named $entry; $0 lists them" >&2; exit 2 ;;
+  esac
+done

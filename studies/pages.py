@@ -1,0 +1,21 @@
+"""Generated tables inside a written page."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from clues_eval.report.formats import markdown_table
+from clues_eval.report.table import Table
+
+ROOT = Path(__file__).parents[1]
+_SLOT = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def filled(page: Path, tables: Mapping[str, Table]) -> str:
+    """The page with each table between its `<!-- table: NAME -->` and the next `<!-- end -->`."""
+
+    def fill(slot: re.Match[str]) -> str:
+        table = tables[slot[2]]
+        return slot[1] + "\n\n".join([markdown_table(table), *table.notes]) + "\n" + slot[3]
+
+    return _SLOT.sub(fill, page.read_text("utf-8"))

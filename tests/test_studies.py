@@ -1,0 +1,63 @@
+"""The code behind the manual's own figures."""
+
+import numpy as np
+import pytest
+from scipy.stats import pearsonr
+
+from clues_eval import compare, evaluate
+from clues_eval.advice.sweeping import read_sweep, variants
+from clues_eval.data.task_file import read_task_file
+from clues_eval.report.table import table_of, text
+from studies import comparisons, findings
+from studies.comparisons import Outcome, Side, deviation_ratio, gain
+from studies.pages import filled
+from tests.support import ROOT, Oracle, saved
+
+
+def test_the_pages_hold_what_the_entries_give():
+    for page, content in findings.pages(findings.leaderboard()).items():
+        assert page.read_text("utf-8") == content, "run python -m studies.findings"
+
+
+def test_only_a_pages_marked_tables_are_rewritten(tmp_path):
+    page = saved(tmp_path / "page.md", "before\n<!-- table: t -->\nstale\n<!-- end -->\nafter\n")
+    assert filled(page, {"t": table_of("", [{"A": text("1|2")}])}) == (
+        "before\n<!-- table: t -->\n| A |\n| --- |\n| 1\\|2 |\n<!-- end -->\nafter\n"
+    )
+
+
+def test_a_gain_is_what_compare_gives(tmp_path):
+    grid = {"suite": "starter", "tasks": ["entities"], "shots": [30]}
+    good, poor = (evaluate(Oracle(accuracy=share), out=tmp_path / str(share), **grid) for share in (0.7, 0.6))
+    found, expected = gain(Side(good, "entities"), Side(poor, "entities")), compare(good, poor).iloc[0]
+    assert (found.shown["Difference"].number, found.p) == pytest.approx((expected.difference, expected.p))
+    assert gain(Side(good, "entities", 10), Side(poor, "entities")) is gain(Side(None, "entities"), 50.0) is None
+
+
+def test_verdicts_are_corrected_and_a_missing_run_is_not_tested():
+    outcomes = [
+        Outcome({}, True, 0.001),
+        None,
+        Outcome({}, False, 0.002),
+        Outcome({}, True, 0.04),
+        Outcome({}, True, 0.5),
+    ]
+    table = comparisons.tested([({}, outcome) for outcome in outcomes], "up", "down")
+    assert [row.values[-1].text for row in table.rows] == ["up", "not tested", "down", "cannot tell", "cannot tell"]
+
+
+def test_the_ratio_of_deviations_is_pitmans_test_and_its_interval_covers():
+    draw, covered = np.random.default_rng(0), []
+    for _ in range(1000):
+        a, b = draw.multivariate_normal([60, 70], [[9, 1.5], [1.5, 1]], size=5).T
+        ratio = deviation_ratio(a, b)
+        assert ratio.p == pytest.approx(pearsonr(a + b, a - b).pvalue)
+        assert (ratio.p < 0.05) == (not ratio.low <= 1 <= ratio.high)
+        covered.append(ratio.low <= 3 <= ratio.high)
+    assert np.mean(covered) == pytest.approx(0.95, abs=0.02)
+
+
+def test_the_studies_files_can_be_read():
+    sweeps, tasks = (sorted(ROOT.glob(f"studies/{pattern}.yaml")) for pattern in ("sweeps/*/*", "tasks/*"))
+    assert min(len(variants(read_sweep(path))) for path in sweeps) > 0
+    assert {read_task_file(path, path.stem)[0].kind for path in tasks} == {"classification"}
