@@ -16,6 +16,7 @@ from clues_eval.runs.cell import Cell, optional_report
 from clues_eval.runs.dispatch import Dispatch
 from clues_eval.runs.identity import attributes, code_hashes, plain
 from clues_eval.runs.run import Run, load_run
+from clues_eval.runs.sources import source_hashes
 from clues_eval.runs.store import RunFolder, cell_key
 from clues_eval.runs.workers import Executor, check_executor, workers_for
 from clues_eval.types import Method, Wrapper, takes, unwrapped
@@ -37,12 +38,14 @@ def evaluate(
 ) -> Run:
     """Run every cell of the grid that `out` does not hold yet.
 
-    `tasks`, `shots` and `splits` default to all that the suite has; `templates=["all"]` runs each
-    template. A cell that raises is left in `Run.missing` and the others go on. If the method broke
-    the protocol, `CluesError` is raised once they have finished. The `executor` decides only where cells run.
+    `tasks`, `shots` and `splits` default to all that the suite has; `templates=["all"]` runs each template.
+    `seeds` lists them, as `range(3)` does. A cell that raises is left in `Run.missing` and the others go on. If the
+    method broke the protocol, `CluesError` is raised once they have finished. The `executor`
+    decides only where cells run.
     """
     if isinstance(method, type) or not callable(getattr(method, "fit", None)):
-        raise InputError(f"a method is an instance with fit(task, train, seed), and {method!r:.60} is not")
+        hint = f"; try load_method({method!r})" if isinstance(method, str) else ""
+        raise InputError(f"a method is an instance with fit(task, train, seed), and {method!r:.60} is not{hint}")
     check_executor(method, executor, workers)
     opened = open_suite(suite, data)
     chosen, cells = grid_of(method, opened, tasks, shots, splits, seeds, templates)
@@ -51,7 +54,9 @@ def evaluate(
     versions = {name: version_on(task.info) for name, task in chosen.items()}
     # Whatever a method prints is progress, not a result.
     with bars(), redirect_stdout(sys.stderr):
-        manifest = folder.plan(opened.name, _describe(method), list(chosen.values()), cells, versions)
+        manifest = folder.plan(
+            opened.name, _describe(method), list(chosen.values()), cells, versions, source_hashes(method)
+        )
         dispatch = Dispatch(folder, chosen, {cell: cell_key(manifest, cell) for cell in cells})
         if len(dispatch.left) < len(cells):
             note(f"Resuming {folder.path}: {len(cells) - len(dispatch.left)} of {len(cells)} cells are done.")
@@ -94,7 +99,7 @@ def incomplete_message(run: Run) -> str:
     total = len(run.missing) + len(run.cells)
     return (
         f"The run {run.path} is incomplete: {len(run.missing)} of {total} cells have no score "
-        f"(first: {run.missing[0]}). Repeat its command to resume it."
+        f"(first: {run.missing[0]}). Repeat its command to resume it; an edited adapter needs a new --out."
     )
 
 

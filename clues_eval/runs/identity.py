@@ -88,4 +88,11 @@ def differences(old: Any, new: Any, path: str = "") -> list[str]:
     if isinstance(old, dict) and isinstance(new, dict):
         keys = dict.fromkeys([*old, *new])
         return [line for key in keys for line in differences(old.get(key), new.get(key), f"{path} {key}")]
-    return [] if old == new else [f"{path.strip()}: {old!r:.48} -> {new!r:.48}"]
+    if old == new:
+        return []
+    hashes = all(isinstance(value, str) and re.fullmatch("[0-9a-f]{64}", value) for value in (old, new))
+    return [f"{path.strip()}: " + ("its content has changed" if hashes else f"{_brief(old)} -> {_brief(new)}")]
+
+
+def _brief(value: Any) -> str:
+    return repr(value) if len(repr(value)) <= 48 else f"{value!r:.45}..."

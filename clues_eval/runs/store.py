@@ -11,6 +11,7 @@ from clues_eval.data.suite import OFFICIAL, STARTER
 from clues_eval.data.task import Task
 from clues_eval.errors import CluesError, InputError
 from clues_eval.files import as_json, as_json_lines, digest, read_bytes, read_stored, write_atomically
+from clues_eval.progress import note
 from clues_eval.runs.cell import Cell
 from clues_eval.runs.identity import differences
 from clues_eval.runs.results import TaskSheet
@@ -42,7 +43,8 @@ class RunFolder:
 
     def manifest(self) -> dict[str, Any]:
         if not self.manifest_path.is_file():
-            raise InputError(f"{self.path}: this is not a run: it has no run.json")
+            cause = "it has no run.json" if self.path.exists() else "there is no such folder"
+            raise InputError(f"{self.path}: this is not a run: {cause}")
         manifest = read_stored(self.manifest_path, "a run", FORMAT)
         shape = {"suite": str, "method": dict, "tasks": dict, "plan": list}
         if damaged := [key for key, kind in shape.items() if not isinstance(manifest.get(key), kind)]:
@@ -56,6 +58,7 @@ class RunFolder:
         tasks: Sequence[Task],
         cells: Sequence[Cell],
         versions: Mapping[str, int | None],
+        sources: Mapping[str, str],
     ) -> dict[str, Any]:
         """Start the run, or add to it. Finished cells of another method or other data are never reused."""
         new: dict[str, Any] = {"format": FORMAT, "suite": suite, "method": method}
@@ -65,9 +68,13 @@ class RunFolder:
             old = self.manifest() if self.manifest_path.is_file() else None
             if old and any(self.path.glob("*/shots*.json")):
                 self._refuse_changes(old, new | {"tasks": sheets})
-                sheets = old["tasks"] | sheets
+                first = old.get("sources", {})
+                for name in (name for name, content in sources.items() if first.get(name, content) != content):
+                    note(f"warning: {name} was edited after {self.path} began. Use a new --out to score the edit.")
+                sheets, sources = old["tasks"] | sheets, {**sources, **first}
                 cells = [*(Cell(*cell) for cell in old["plan"]), *cells]
             manifest = new | {"tasks": sheets, "plan": list(dict.fromkeys(cells))}
+            manifest |= {"sources": sources} if sources else {}
             write_atomically(self.manifest_path, as_json(manifest))
             for task in tasks:
                 write_atomically(self.test_path(task.name), _test_lines(task))

@@ -11,7 +11,7 @@ from clues_eval.errors import AdapterError, CluesError, explain, origin
 from clues_eval.runs.cell import run_cell
 from clues_eval.types import Example, Method, Prediction, Query, TaskInfo
 
-_LIBRARIES = ("clues_eval", "numpy", "torch", "transformers", "openai")
+_LIBRARIES = ("clues_eval", "numpy", "sklearn", "torch", "transformers", "openai")
 
 
 class Job(NamedTuple):
