@@ -7,10 +7,11 @@ from clues_eval.analysis import compare, summary, variance
 from clues_eval.augment import augmented
 from clues_eval.data.hub_format import load_datasets
 from clues_eval.errors import CluesError
+from clues_eval.leaderboard.as_run import open_run as load_run
 from clues_eval.methods import load_method
 from clues_eval.metrics import s1
 from clues_eval.runs.evaluate import evaluate
-from clues_eval.runs.run import Run, load_run
+from clues_eval.runs.run import Run
 from clues_eval.types import Example, Prediction, Query, TaskInfo, Template
 
 __version__ = "0.1.0"

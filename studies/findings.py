@@ -1,17 +1,17 @@
 """Rewrites the tables of docs/findings.md, and the README's table and plot, from the leaderboard's entries."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
+from statistics import fmean
 
-from clues_eval.data.task import AVERAGE
 from clues_eval.leaderboard.folder import LeaderboardFolder
 from clues_eval.leaderboard.rules import RANKED_BY, SHOTS
 from clues_eval.leaderboard.standings import board_of
-from clues_eval.report.board import ALL_SHOTS, Board, System
+from clues_eval.report.board import ALL_SHOTS, Board
 from clues_eval.report.plots import PLOTS, figure_of
-from clues_eval.report.table import BLANK, Table, Value, number, table_of, text
+from clues_eval.report.side_by_side import side_by_side
+from clues_eval.report.table import Row, Table, number, text
 from clues_eval.runs.results import Group
 from studies.comparisons import Side, gain, tested, wider
 from studies.pages import ROOT, filled
@@ -38,32 +38,17 @@ def leaderboard() -> Board:
     return board_of(list(LeaderboardFolder(ROOT / "leaderboard").entries().values()))
 
 
-def _named(board: Board, names: tuple[str, ...]) -> list[System]:
-    return [system for name in names for system in board.systems if system.name == name]
+def scores(board: Board, names: tuple[str, ...], bare: bool) -> Table:
+    systems = [system for name in names for system in board.systems if system.name == name]
+    return side_by_side(replace(board, systems=systems), RANKED_BY, bare=bare)
 
 
-def scores(board: Board, names: tuple[str, ...], in_full: bool) -> Table:
-    """At 30 shots, between the humans and the floor. In full, it has deviations and the ceiling."""
-    tasks = [*board.floors, *([] if in_full else [AVERAGE])]
-
-    def figure(system: System, task: str) -> Value:
-        if not (score := system.scores.get(Group(task, RANKED_BY))):
-            return BLANK
-        return number(score.mean, suffix=f" ± {score.std:.1f}" if in_full else "")
-
-    def ceiling(task: str) -> float:
-        return max(s.scores[group].mean for s in board.systems if (group := Group(task, ALL_SHOTS)) in s.scores)
-
-    def row(name: str, source: str, figures: Mapping[str, Value]) -> dict[str, Value]:
-        return {"System": text(name), "Source": text(source), **figures}
-
-    rows = [
-        row("Ceiling: all training data", "published", {task: number(ceiling(task)) for task in board.floors}),
-        row("Humans", "published", {task: number(board.human(task, RANKED_BY)) for task in tasks}),
-        *(row(s.name, s.source, {task: figure(s, task) for task in tasks}) for s in _named(board, names)),
-        row("Floor", "measured", {task: number(board.floor(task)) for task in tasks}),
-    ]
-    return table_of("", rows if in_full else rows[1:])
+def with_ceiling(table: Table, board: Board) -> Table:
+    """The best published score on each task with all its training data."""
+    groups = [Group(task, ALL_SHOTS) for task in board.floors]
+    best = [max(system.scores[group].mean for system in board.systems if group in system.scores) for group in groups]
+    ceiling = Row([text("Ceiling: all training data"), *map(number, [*best, fmean(best)])])
+    return replace(table, rows=[ceiling, *table.rows])
 
 
 def tables(board: Board) -> dict[str, Table]:
@@ -98,8 +83,8 @@ def tables(board: Board) -> dict[str, Table]:
         for name, task in [*product([AUTO], board.floors), *product([LARGE_PROMPT], LABELS)]
     ]
     return {
-        "headline": scores(board, HEADLINE, in_full=False),
-        "scores": scores(board, SIDE_BY_SIDE, in_full=True),
+        "headline": replace(scores(board, HEADLINE, bare=True), notes=()),
+        "scores": with_ceiling(scores(board, SIDE_BY_SIDE, bare=False), board),
         "prompting": tested(prompting, "prompting wins", "prompting loses"),
         "shots": tested(more_shots, "they help", "they harm"),
         "size": tested(size, "varies more", "varies less"),

@@ -39,6 +39,7 @@ def follow(page, folder, request):
     [
         ("running", '"s1": 100.0'),
         ("adapters", "keeps the protocol"),
+        ("reports", "tfidf"),
         ("methods", "rules"),
         ("workers", "majority"),
         ("hosted", "Prompt tokens"),
@@ -57,8 +58,8 @@ def test_a_pages_commands_work(name, expected, tmp_path, request):
 
 def test_the_readme_takes_a_newcomer_to_an_entry_a_table_and_a_variance(tmp_path, request):
     printed = follow(ROOT / "README.md", tmp_path, request)
-    assert all(part in printed for part in ("entries/nearest-example.json", "detectable", "clues-eval predict"))
-    assert all(r"\toprule" in (tmp_path / f"runs/{name}.tex").read_text() for name in ("table", "leaderboard"))
+    assert all(part in printed for part in ("entries/nearest-example.json", "auto RoBERTa-Large", "clues-eval predict"))
+    assert "T5-Large FT" in (tmp_path / "runs/table.tex").read_text()
     assert (EXAMPLES / "nearest.py").read_text() in (ROOT / "docs/adapters.md").read_text()
 
 
@@ -76,5 +77,5 @@ def test_the_walk_throughs_end_in_a_chosen_method_and_a_labelled_file(tmp_path, 
 )
 def test_each_link_leads_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]+)(?:#([^)]+))?\)", page.read_text()):
-        headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.MULTILINE)
+        headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(errors="replace"), re.MULTILINE)
         assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]

@@ -108,8 +108,16 @@ def test_compare_says_it_in_words(runs, a, b, verdict):
     means = [clues_eval.summary(runs / name)["mean"][:4] for name in (a, b)]
     assert [row["difference"] for row in rows] == pytest.approx(list(means[0] - means[1]))
     assert [row["p"] for row in rows] == holm([row["p_uncorrected"] for row in rows])
-    assert cli("compare", runs / a, runs / b).out.count(verdict) == 4
+    assert cli("compare", runs / a, runs / b).out.count(verdict) == 4 + 2  # with the averages
     assert list(clues_eval.compare(runs / a, runs / b).verdict) == [verdict] * 4
+
+
+def test_compare_tests_the_average_apart_from_the_tasks(runs):
+    found = cli("compare", runs / "good", runs / "poor", "--format", "json").json()
+    mean = found["aggregate"][0]
+    rows = [row for row in found["rows"] if row["shots"] == mean["shots"]]
+    assert mean["difference"] == pytest.approx(np.mean([row["difference"] for row in rows]))
+    assert mean["high"] - mean["low"] < min(row["high"] - row["low"] for row in rows)
 
 
 def test_compare_refuses_runs_on_different_data(runs, tmp_path):
@@ -160,6 +168,21 @@ def test_variance_finds_the_source_of_the_noise(tmp_path, source):
 def test_with_one_seed_it_says_that_seed_and_split_cannot_be_told_apart(runs):
     assert "cannot be told apart" in cli("variance", runs / "good").out
     assert "cannot be told apart" not in cli("variance", runs / "poor").out
+
+
+def test_the_splits_are_tested_against_the_seeds(runs):
+    run = clues_eval.load_run(runs / "poor")
+    by_split = run.to_frame().query("task == 'entities' and shots == 10").groupby("split").s1.agg(list)
+    found = clues_eval.variance(run).components.set_index(["task", "shots"])
+    assert found.split_p["entities", 10] == pytest.approx(stats.f_oneway(*by_split).pvalue)
+
+
+def test_a_notebook_gets_the_same_columns_whatever_is_unknown(runs):
+    found = clues_eval.variance([runs / "empty", runs / "good"])
+    assert (found.components.seed_std.dtype, found.components.seed_std.isna().all()) == ("Float64", True)
+    assert (len(found.templates), "template_std" in found.templates) == (0, True)
+    assert ("<table" in found._repr_html_(), ".templates (0 rows)" in repr(found)) == (True, True)
+    assert set(clues_eval.load_run(runs / "good").to_frame().run) == {"good"}
 
 
 def test_a_gap_of_the_detectable_size_is_found_four_times_in_five():

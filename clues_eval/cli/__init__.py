@@ -18,6 +18,7 @@ for command in (
     running.check,
     reading.score,
     reading.report,
+    reading.table,
     reading.compare,
     reading.variance,
     boards.submit,

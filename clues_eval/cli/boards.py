@@ -37,7 +37,7 @@ def submit(
     """Turn a run into a leaderboard entry."""
     from clues_eval.leaderboard.entry import ChosenOn, Declarations
     from clues_eval.leaderboard.folder import LOCAL, LeaderboardFolder
-    from clues_eval.leaderboard.rules import why_unranked
+    from clues_eval.leaderboard.rules import is_web_address, why_unranked
 
     opened = load_run(run)
     declared: dict[str, Any] = {
@@ -58,6 +58,10 @@ def submit(
     path, entry = LeaderboardFolder(folder or LOCAL).submit(opened, name, declarations, names(tasks), force, partial)
     if reason := why_unranked(entry.results, declarations):
         note(f"This entry is shown apart and not ranked: {reason}.")
+    for link in dict.fromkeys([declarations.code, declarations.writeup]):
+        if not is_web_address(link) and not Path(link.partition("#")[0]).exists():
+            note(f"warning: there is no {link} here; add it, or submit again with --force and another link.")
+    note(f"Wrote the entry and the tables of {path.parents[1]}; clues-eval leaderboard shows where it stands.")
     print(path)
 
 

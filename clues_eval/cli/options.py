@@ -21,7 +21,7 @@ Tasks = Annotated[str | None, Option(metavar="A,B", help="Only these tasks.")]
 ExecutorName = Annotated[Executor, Option("--executor", help="Where cells run. For ray, RAY_ADDRESS joins a cluster.")]
 Workers = Annotated[int | None, Option(metavar="N", help="Default: one a GPU, or up to four a machine.")]
 TaskName = Annotated[str, Option("--task", help="The task.")]
-Runs = Annotated[list[Path], Argument(metavar="RUN...", help="Folders that `run` wrote.")]
+Runs = Annotated[list[Path], Argument(metavar="RUN...", help="Folders that `run` wrote; or entries, as entry:NAME.")]
 Out = Annotated[Path | None, Option(metavar="FILE", help="Write here; its extension sets the default format.")]
 Plots = Annotated[Path | None, Option(metavar="DIR", help="Also save the plots here, as PNG, SVG and PDF.")]
 TextFormat = Annotated[

@@ -1,20 +1,23 @@
 """Commands that read predictions and runs. None of them loads a model."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from clues_eval.cli.options import AnyFormat, Data, Out, Plots, Runs, SuiteName, TaskName, TextFormat
+from clues_eval.cli.options import AnyFormat, Data, Out, Plots, Runs, SuiteName, TaskName, Tasks, TextFormat, names
 from clues_eval.cli.output import show
 from clues_eval.data.predictions import near_misses, read_predictions, score_predictions
 from clues_eval.data.suite import OFFICIAL, open_suite
-from clues_eval.errors import listing
+from clues_eval.errors import InputError, listing, unknown
+from clues_eval.leaderboard.as_run import open_run
 from clues_eval.progress import note
 from clues_eval.report.table import BLANK, Document, number, table_of, text
 from clues_eval.runs.evaluate import incomplete_message
-from clues_eval.runs.run import Run, load_run
+from clues_eval.runs.run import Run
 
 
 def score(
@@ -57,9 +60,43 @@ def report(
     from clues_eval.report.measures import with_measures
     from clues_eval.report.runs import board_of, distinct, run_report
 
-    opened = distinct([load_run(path) for path in runs])
+    opened = distinct([open_run(path) for path in runs])
     board = board_of(opened)
     show(with_measures(run_report(opened, board), opened, beta), form, out, board, plots, opened)
+    _finish(opened)
+
+
+def table(
+    rows: Annotated[list[str], Argument(metavar="ROW...", help="Runs, entry:NAME, or published:NAME.")],
+    shots: Annotated[int, Option(min=0, help="The shot count to show.")] = 30,
+    tasks: Tasks = None,
+    rename: Annotated[list[str] | None, Option(metavar="OLD=NEW", help="Another name for a row or a task.")] = None,
+    caption: Annotated[str | None, Option(help="Plain text. Default: what the figures are.")] = None,
+    label: Annotated[str, Option(help="For LaTeX's \\ref.")] = "tab:clues",
+    form: TextFormat = None,
+    out: Out = None,
+) -> None:
+    """Make one table for a paper: systems by tasks. Its LaTeX is for \\input."""
+    from clues_eval.leaderboard.published import PUBLISHED, published_system
+    from clues_eval.leaderboard.standings import board_of as official_board
+    from clues_eval.report.runs import board_of, distinct
+    from clues_eval.report.side_by_side import paper_table, side_by_side
+
+    if not re.fullmatch(r"[A-Za-z0-9:._-]+", label):
+        raise InputError(f"--label: use letters, digits and : . _ - only, not {label!r}")
+    if stray := [pair for pair in rename or () if "=" not in pair]:
+        raise InputError(f"--rename: expected OLD=NEW, not {stray[0]!r}")
+    published = [published_system(row.removeprefix(PUBLISHED)) for row in rows if row.startswith(PUBLISHED)]
+    opened = distinct([open_run(row) for row in rows if not row.startswith(PUBLISHED)])
+    if foreign := [run.name for run in opened if published and run.suite != OFFICIAL]:
+        raise InputError(f"published rows are of the official suite, and {foreign[0]} was run on another")
+    board = board_of(opened) if opened else replace(official_board([]), systems=[])
+    for task in set(names(tasks) or ()) - set(board.floors):
+        raise unknown("task", task, board.floors)
+    floors = {task: board.floors[task] for task in names(tasks) or board.floors}
+    renamed = {old: new for old, _, new in (pair.rpartition("=") for pair in rename or ())}
+    found = side_by_side(replace(board, systems=[*board.systems, *published], floors=floors), shots, renamed)
+    show(paper_table(found, caption, label), form, out)
     _finish(opened)
 
 
@@ -73,7 +110,7 @@ def compare(
     from clues_eval.report.analysis import comparison
     from clues_eval.report.runs import distinct
 
-    opened = distinct([load_run(a), load_run(b)])
+    opened = distinct([open_run(a), open_run(b)])
     show(comparison(opened[0], opened[-1]), form, out)
     _finish(opened)
 
@@ -83,7 +120,7 @@ def variance(runs: Runs, form: AnyFormat = None, out: Out = None, plots: Plots =
     from clues_eval.report.analysis import variance_report
     from clues_eval.report.runs import board_of, distinct
 
-    opened = distinct([load_run(path) for path in runs])
+    opened = distinct([open_run(path) for path in runs])
     show(variance_report(opened), form, out, board_of(opened), plots, opened)
     _finish(opened)
 

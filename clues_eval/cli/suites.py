@@ -10,6 +10,7 @@ from clues_eval import methods
 from clues_eval.cli.options import Data, Out, SuiteName, TaskName, Tasks, TextFormat, names, sizes
 from clues_eval.cli.output import show
 from clues_eval.data.suite import OFFICIAL, STARTER, official_info, open_suite
+from clues_eval.data.task import AVERAGE
 from clues_eval.errors import InputError
 from clues_eval.files import as_json_lines
 from clues_eval.report.table import Document, Table, table_of, text
@@ -66,10 +67,12 @@ def audit(
 
 
 def list_(
-    what: Annotated[Literal["methods", "tasks"] | None, Argument(help="Default: both.")] = None,
+    what: Annotated[Literal["methods", "tasks", "entries"] | None, Argument(help="Default: the first two.")] = None,
     suite: Annotated[str | None, Option(metavar="clues|starter|DIR", help="Default: clues and starter.")] = None,
 ) -> None:
-    """List methods and tasks."""
+    """List methods and tasks, or the leaderboard's rows."""
+    if what == "entries":
+        return show(Document("", [_entry_table()], {}))
     tables = [_method_table()] if what != "tasks" else []
     if what != "methods":
         tables += map(_task_table, [suite] if suite else [OFFICIAL, STARTER])
@@ -87,6 +90,17 @@ def _method_table() -> Table:
             {"Method": text(name), "Default model": text(model.default if model else ""), "What it does": text(summary)}
         )
     return table_of("Methods", rows)
+
+
+def _entry_table() -> Table:
+    from clues_eval.leaderboard.as_run import named_entries
+    from clues_eval.leaderboard.entry import read_entry
+    from clues_eval.leaderboard.published import PUBLISHED, published_systems
+
+    tasks = {name: read_entry(path).tasks for name, path in named_entries().items()}
+    published = {PUBLISHED + s.name: {g.task: None for g in s.scores if g.task != AVERAGE} for s in published_systems()}
+    rows = [{"Name": text(name), "Tasks": text(", ".join(some))} for name, some in (tasks | published).items()]
+    return table_of("Rows of the leaderboard", rows)
 
 
 def _task_table(name: str) -> Table:

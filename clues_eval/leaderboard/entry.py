@@ -12,6 +12,7 @@ from clues_eval.files import as_json, digest, read_stored
 from clues_eval.runs.cell import Cell
 from clues_eval.runs.results import CellResult, Results, TaskSheet
 from clues_eval.stats.summary import summarise
+from clues_eval.types import Prediction
 
 FORMAT = 1
 ChosenOn = Literal["nothing", "literature", "training-split", "outside-data", "test-set"]
@@ -122,6 +123,10 @@ def figures(results: Results) -> list[_Figure]:
         _Figure(task=group.task, shots=group.shots, mean=round(score.mean, 4), std=score.std and round(score.std, 4))
         for group, score in summarise(results).items()
     ]
+
+
+def predictions_of(result: CellResult) -> list[Prediction]:
+    return [Prediction(status=a) if isinstance(a, str) else Prediction(a) for a in result.answers]  # type: ignore[arg-type]
 
 
 def read_entry(path: Path) -> Entry:

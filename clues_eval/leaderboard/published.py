@@ -3,10 +3,20 @@
 import csv
 
 from clues_eval.data.official import manifest
+from clues_eval.errors import unknown
 from clues_eval.files import bundled, read_text
 from clues_eval.report.board import ALL_SHOTS, System
 from clues_eval.runs.results import Group
 from clues_eval.stats.summary import Score, aggregates
+
+PUBLISHED = "published:"
+
+
+def published_system(name: str) -> System:
+    systems = {system.name: system for system in published_systems()}
+    if name not in systems:
+        raise unknown("published system", name, systems)
+    return systems[name]
 
 
 def published_systems() -> list[System]:

@@ -15,7 +15,7 @@ SHOTS = (10, 20, 30)
 RANKED_BY = 30
 SPLITS = (1, 2, 3, 4, 5)
 _WEB_ADDRESS = re.compile(r"https?://[^\s/]+\S*")
-_REPOSITORY_PATH = re.compile(r"[\w.-]+(/[\w.-]+)+(#[\w-]+)?")
+_REPOSITORY_PATH = re.compile(r"[\w.-]+((/[\w.-]+)+|\.(md|rst|txt|tex|pdf|py|ipynb))(#[\w-]+)?")
 
 
 def is_web_address(link: str) -> bool:

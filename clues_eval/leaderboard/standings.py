@@ -12,11 +12,11 @@ from clues_eval.leaderboard.entry import Entry
 from clues_eval.leaderboard.published import published_systems
 from clues_eval.leaderboard.rules import RANKED_BY, SHOTS, is_web_address, why_unranked
 from clues_eval.report.board import ALL_SHOTS, Board, System, legend
+from clues_eval.report.side_by_side import FLOOR, HUMANS
 from clues_eval.report.table import BLANK, Document, Row, Table, Value, number, table_of, text
 from clues_eval.runs.results import Group
 from clues_eval.stats.summary import Score
 
-HUMANS, FLOOR = "Humans", "Floor"
 _LEAD = (
     "S1 from 0 to 100, as mean ± standard deviation over five splits, ranked at 30 shots. Measured rows add a 95% "
     "interval that counts both splits and test items. Published and human rows are as Mukherjee et al. (2021) and "
@@ -123,6 +123,7 @@ def _entry_table(systems: Sequence[System]) -> Table:
         {
             "System": text(system.name),
             "Method": text(system.details["method"]),
+            "Seeds": number(system.results.seeds if system.results else None, "d"),
             "Settings chosen on": text(", ".join(system.details["chosen_on"])),
             "Code": link(system.details["code"]),
             "Write-up": link(system.details["writeup"]),

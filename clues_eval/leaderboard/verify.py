@@ -8,10 +8,9 @@ from clues_eval.data.predictions import item_scores
 from clues_eval.data.task import Task
 from clues_eval.errors import InputError
 from clues_eval.files import digest
-from clues_eval.leaderboard.entry import Entry, figures, read_entry
+from clues_eval.leaderboard.entry import Entry, figures, predictions_of, read_entry
 from clues_eval.leaderboard.rules import violations
 from clues_eval.runs.results import TaskSheet
-from clues_eval.types import Prediction
 
 _TOLERANCE = 2e-4  # stored figures have four decimals
 
@@ -37,7 +36,7 @@ def faults(path: Path, official_task: Callable[[str], Task]) -> list[str]:
 def _cell_faults(entry: Entry, tasks: dict[str, Task]) -> Iterator[str]:
     for stored, result in zip(entry.cells, entry.results.cells, strict=True):
         test = tasks[stored.task].test
-        predictions = [Prediction(status=a) if isinstance(a, str) else Prediction(a) for a in result.answers]  # type: ignore[arg-type]
+        predictions = predictions_of(result)
         if digest(result.answers) != stored.predictions_hash:
             yield f"{stored.cell}: the predictions were changed: they do not match their hash"
         for item, claimed, real in zip(test, stored.scores, item_scores(test, predictions), strict=True):

@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
+from clues_eval.errors import listing
 from clues_eval.report.board import interval_text
 from clues_eval.report.runs import group_values, overlap_warnings
 from clues_eval.report.table import BLANK, Document, Table, Value, number, table_of, text
 from clues_eval.runs.evaluate import incomplete_message
 from clues_eval.runs.run import Run
-from clues_eval.stats.paired import compare_rows
+from clues_eval.stats.paired import compare_averages, compare_rows
 from clues_eval.stats.variance import variance_rows
 
 Rows = Sequence[Mapping[str, Any]]
@@ -22,7 +23,14 @@ def _caveats(runs: Sequence[Run]) -> list[str]:
 
 
 def comparison(a: Run, b: Run) -> Document:
-    rows = compare_rows(a, b)
+    rows, averages = compare_rows(a, b), compare_averages(a, b)
+    title = f"A = {a.name}, B = {b.name}"
+    tables = [_comparison_table(title, rows, _caveats([a, b]))]
+    tables += [_comparison_table(f"Average of {listing(averages[0]['tasks'])}", averages, [])] if averages else []
+    return Document(title, tables, {"format": 1, "a": a.name, "b": b.name, "rows": rows, "aggregate": averages}, rows)
+
+
+def _comparison_table(title: str, rows: Rows, caveats: Sequence[str]) -> Table:
     shown = [
         {
             **group_values(row["task"], row["shots"], row["template"]),
@@ -40,9 +48,7 @@ def comparison(a: Run, b: Run) -> Document:
     ]
     if any(row["partial"] for row in rows):
         notes.append("Some rows use only the splits that both runs have. One split speaks for that split alone.")
-    title = f"A = {a.name}, B = {b.name}"
-    notes += _caveats([a, b])
-    return Document(title, [table_of(title, shown, notes)], {"format": 1, "a": a.name, "b": b.name, "rows": rows}, rows)
+    return table_of(title, shown, [*notes, *caveats])
 
 
 def variance_report(runs: Sequence[Run]) -> Document:
@@ -84,18 +90,22 @@ def _noise_table(rows: Rows, named: bool, runs: Sequence[Run]) -> Table:
             "Seeds": number(row["seed_share"], ".0f", "%"),
             "Items": number(row["item_share"], ".0f", "%"),
             "Seed ±": number(row["seed_std"]),
+            "Split p": number(row["split_p"], ".3f"),
             "Detectable": number(row["detectable"]),
             "Flips": Value(f"{row['flipped_items']}/{row['items']}", row["flipped_items"]),
         }
         for row in rows
     ]
     notes = [
-        "The percentages are shares of the mean's variance. Detectable is the smallest gap to an equally noisy "
-        "method that this design finds four times in five; pairing does better where two methods err alike."
+        "The percentages are shares of the mean's variance. They are rough: a few splits can differ widely by chance.",
+        "Detectable is the smallest gap to an equally noisy method that this design finds four times in five; "
+        "pairing does better where two methods err alike.",
     ]
+    if any(row["split_p"] is not None for row in rows):
+        notes.append("Split p is the chance that seeds alone would set the splits this far apart (uncorrected).")
     if any(row["seeds"] == 1 for row in rows):
         notes.append("With one seed per split, seed and split variance cannot be told apart: add --seeds 0,1,2.")
-    if any(run.method["name"] == "icl" and len({r.cell.seed for r in run.cells}) > 1 for run in runs):
+    if any(run.method["name"] == "icl" and run.seeds > 1 for run in runs):
         notes.append("For icl the seed sets the order of the demonstrations, so Seeds is the effect of order.")
     if any(row["splits"] == 1 for row in rows):
         notes.append("With one split, the variance between splits is unknown and is left out.")

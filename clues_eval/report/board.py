@@ -16,8 +16,8 @@ ALL_SHOTS = 10**9
 """Stands for a whole training set, and sorts after any shot count."""
 
 _MARKS = {
-    "≈": "best measured score, or cannot be told from it (paired test, Holm's correction).",
-    "†": "does not beat the floor.",
+    "≈": "best measured score, or cannot be told from it (paired test, Holm's correction); bold if above the floor.",
+    "†": "does not beat the floor, going by the mean alone.",
     "‡": "used fewer shots than stated, as no more fitted the model's window.",
     "§": "a mean over fewer splits than the suite has; it never ranks.",
 }
@@ -89,17 +89,21 @@ class Board:
             ties |= {(best.name, group)} if others else set()
         return ties
 
-    def value(self, system: System, group: Group, with_interval: bool = True) -> Value:
+    def value(self, system: System, group: Group, with_interval: bool = True, with_deviation: bool = True) -> Value:
         score = system.scores.get(group)
         if score is None:
             return BLANK
-        tied = (system.name, group) in self.ties
-        few = score.shots_used is not None and score.shots_used < group.shots
-        applies = (tied, not self.beats_floor(group, score), few, score.partial)
+        tied, above = (system.name, group) in self.ties, self.beats_floor(group, score)
+        applies = (tied, not above, score.short_of(group.shots), score.partial)
         marks = "".join(mark for mark, shown in zip(_MARKS, applies, strict=True) if shown)
-        spread = "" if score.std is None else f" ± {score.std:.1f}"
+        spread = "" if score.std is None or not with_deviation else f" ± {score.std:.1f}"
         detail = interval_text(*score.interval) if with_interval else ""
-        return Value(f"{score.mean:.1f}{spread} {marks}".strip(), score.mean, detail, strong=tied)
+        return Value(
+            f"{score.mean:.1f}{spread} {marks}".strip(),
+            score.mean,
+            detail,
+            strong=tied and above,
+        )
 
     def record(self, system: System, group: Group) -> dict[str, Any]:
         score = system.scores[group]

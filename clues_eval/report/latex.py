@@ -1,6 +1,7 @@
-"""A document as LaTeX that compiles as it is. Each table can also be pasted into a paper."""
+"""A document as LaTeX that compiles as it is, or as one table for a paper to input."""
 
 import re
+from collections.abc import Iterator
 
 from clues_eval.report.table import Document, Table, Value, one_line
 
@@ -21,12 +22,15 @@ _SPELLINGS = {
     "‡": r"$\ddagger$",
     "§": r"$\mathsection$",
 }
+_MOST_IN_A_COLUMN = 3  # of a two-column page
 # What pdfLaTeX's default fonts can set.
 _SETTABLE = re.compile(r"[ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿĆćČčŁłŃńŐőŘřŚśŞşŠšŽž–—‘’“”]")
 
 
 def to_latex(document: Document) -> str:
-    body = "\n".join(map(_table, document.tables))
+    body = "\n".join(_table(table, document.label) for table in document.tables)
+    if document.label:
+        return "% It needs \\usepackage{booktabs,graphicx}.\n" + body
     foreign = sorted({character for character in body if character != "\n" and not _SETTABLE.match(character)})
     fallbacks = [rf"\DeclareUnicodeCharacter{{{ord(c):04X}}}{{{{[U+{ord(c):04X}]}}}}" for c in foreign]
     if fallbacks:
@@ -41,31 +45,43 @@ def to_latex(document: Document) -> str:
     return "\n".join([*preamble, r"\begin{document}", body, r"\end{document}", ""])
 
 
-def _table(table: Table) -> str:
+def _table(table: Table, label: str | None) -> str:
     if not table.rows:
         return f"{_escape(table.title)}: none.\n"
     alignment = "".join("r" if numeric else "l" for numeric in table.numeric)
+    wide = label and len(table.columns) > _MOST_IN_A_COLUMN
     lines = [
-        r"\begin{table}[htbp]",
+        r"\begin{table*}[tp]" if wide else r"\begin{table}[htbp]",
         r"\centering\small",
-        rf"\caption{{{_escape(table.title)}}}",
+        rf"\caption{{{_escape(table.title)}}}" + (rf"\label{{{label}}}" if label else ""),
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{alignment}}}",
         r"\toprule",
         " & ".join(map(_escape, table.columns)) + r" \\",
         r"\midrule",
-        *(" & ".join(map(_value, row.values)) + r" \\" for row in table.rows),
+        *_rows(table, ruled=bool(label)),
         r"\bottomrule",
         r"\end{tabular}}",
     ]
     if table.notes:
         lines.append(rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {_escape(' '.join(table.notes))}}}")
-    return "\n".join([*lines, r"\end{table}", ""])
+    return "\n".join([*lines, r"\end{table*}" if wide else r"\end{table}", ""])
+
+
+def _rows(table: Table, ruled: bool) -> Iterator[str]:
+    for index, row in enumerate(table.rows):
+        if ruled and index and row.role == "baseline" != table.rows[index - 1].role:
+            yield r"\midrule"
+        yield " & ".join(map(_value, row.values)) + r" \\"
 
 
 def _value(value: Value) -> str:
-    text = re.sub("^-", "$-$", _escape(value.text)) if value.number is not None else _escape(value.text)
+    figure, marks = value.text, ""
+    if value.number is not None and (marked := re.fullmatch("(.*) ([≈†‡§]+)", figure)):
+        figure, marks = marked.groups()
+    text = re.sub("^-", "$-$", _escape(figure)) if value.number is not None else _escape(figure)
     text = rf"\textbf{{{text}}}" if value.strong else text
+    text += rf"\rlap{{\textsuperscript{{{_escape(marks)}}}}}" if marks else ""  # so that the digits stay in line
     if not value.detail:
         return text
     return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{text}\\[-2pt]{{\scriptsize {_escape(value.detail)}}}\end{{tabular}}"

@@ -6,6 +6,7 @@ from typing import Any
 
 from clues_eval.data.suite import STARTER
 from clues_eval.data.task import DEFAULT_TEMPLATE, HEAVY_OVERLAP
+from clues_eval.errors import listing
 from clues_eval.report.board import Board, System, interval_text, legend
 from clues_eval.report.table import BLANK, Document, Row, Table, Value, number, table_of, text
 from clues_eval.runs.evaluate import incomplete_message
@@ -66,7 +67,7 @@ def _provenance(run: Run) -> dict[str, Any]:
         "suite": run.suite,
         "method": run.method,
         "data": {task: sheet.data_hash for task, sheet in run.tasks.items()},
-        "environment": run.cells[-1].facts["environment"] if run.cells else None,
+        "environment": run.cells[-1].facts.get("environment") if run.cells else None,
         "missing": [cell._asdict() for cell in run.missing],
     }
 
@@ -108,7 +109,6 @@ def _score_table(title: str, board: Board, warnings: Sequence[str]) -> Table:
     for group in sorted(groups, key=lambda g: (order.index(g.task), g.shots, g.template != DEFAULT_TEMPLATE, g)):
         for system in (system for system in board.systems if group in system.scores):
             score = system.scores[group]
-            few = score.shots_used is not None and score.shots_used < group.shots
             tasks.append(group.task)
             rows.append(
                 {
@@ -119,15 +119,19 @@ def _score_table(title: str, board: Board, warnings: Sequence[str]) -> Table:
                     "Floor": number(board.floor(group.task)),
                     "Human": number(board.human(group.task, group.shots)),
                     "Gap": number(board.gap(group, score), "+.1f"),
-                    "Shots used": number(score.shots_used, "d") if few else BLANK,
+                    "Shots used": number(score.shots_used, "d") if score.short_of(group.shots) else BLANK,
                     "Trainable": number(_trainable(system.results, group), ",d"),
                 }
             )
     table = table_of(title, rows)
-    notes = ["± is the standard deviation over splits (n - 1). The interval counts both splits and test items."]
-    if set(tasks) - set(board.floors):
-        notes.append("For the average, ± is the official one: the root of the tasks' summed variances.")
-    if any(score.std is None for system in board.systems for score in system.scores.values()):
+    deviations = [score.std for system in board.systems for score in system.scores.values()]
+    notes, averaged = [], bool(set(tasks) - set(board.floors))
+    if averaged:
+        notes.append(f"The average is over {len(board.floors)} tasks: {listing(board.floors)}.")
+    if set(deviations) - {None}:
+        notes.append("± is the standard deviation over splits (n - 1). The interval counts both splits and test items.")
+        notes += ["For the average, ± is the official one: the root of the tasks' summed variances."] * averaged
+    if None in deviations:
         notes.append("With one split there is no ±, and the interval counts test items only.")
     if "Human" not in table.columns:
         notes.append("No human baseline is stored for these tasks and shots.")

@@ -47,6 +47,8 @@ class Document:
     data: Mapping[str, Any]
     records: Sequence[Mapping[str, Any]] = field(default_factory=list)
     lead: str = ""
+    label: str | None = None
+    """With one, its LaTeX is a table for a paper to input, and not a whole document."""
 
 
 BLANK = Value("")

@@ -98,6 +98,10 @@ class Results:
         return groups
 
     @property
+    def seeds(self) -> int:
+        return len({result.cell.seed for result in self.cells})
+
+    @property
     def parameters(self) -> int | None:
         """The model's size, where the method reports it."""
         return max((r.facts["parameters"] for r in self.cells if r.facts.get("parameters")), default=None)

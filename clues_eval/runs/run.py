@@ -38,11 +38,17 @@ class Run(Results):
     def complete(self) -> bool:
         return not self.missing
 
-    def to_frame(self) -> "pd.DataFrame":
-        """One row for each finished cell."""
+    def to_frame(self, items: bool = False) -> "pd.DataFrame":
+        """One row for each finished cell; or with `items`, for each of its test items, with that item's `id`."""
         import pandas as pd
 
-        return pd.DataFrame(list(self.rows), columns=None if self.rows else [*Cell._fields, "s1"])
+        if items:
+            ids = {task: sheet.ids for task, sheet in self.tasks.items()}
+            rows = [(*r.cell, *scored) for r in self.cells for scored in zip(ids[r.cell.task], r.scores, strict=True)]
+            frame = pd.DataFrame(rows, columns=[*Cell._fields, "id", "s1"]).astype({"s1": float})
+        else:
+            frame = pd.DataFrame(list(self.rows), columns=None if self.rows else [*Cell._fields, "s1"])
+        return frame.assign(run=self.name)
 
     def __repr__(self) -> str:
         return f"<Run {self.path}: {self.label}, {len(self.cells)} cells, {len(self.missing)} missing>"
@@ -74,15 +80,18 @@ def _load(folder: RunFolder, manifest: Mapping[str, Any]) -> Run:
         predictions = predicted[cell] = read_predictions(path, test)
         facts = record["facts"] | {"environment": record["environment"]}
         results.append(CellResult(cell, item_scores(test, predictions), answers_of(predictions), facts))
-        scores = score_predictions(test, predictions)
-        rows.append({**record["facts"], **cell._asdict(), **scores, "predictions": str(path)})
-    rows = [{name: row[name] for name in (*Cell._fields, "s1")} | row for row in rows]
+        rows.append(row_of(cell, record["facts"], score_predictions(test, predictions), str(path)))
     tasks = {name: _sheet(name, stored, manifest["suite"]) for name, stored in manifest["tasks"].items()}
     name = folder.path.resolve().name
     infos = {task: task_from_json(stored["info"]) for task, stored in manifest["tasks"].items()}
     return Run(
         name, manifest["suite"], manifest["method"], tasks, results, folder.path, missing, items, rows, infos, predicted
     )
+
+
+def row_of(cell: Cell, facts: Mapping[str, Any], scores: Mapping[str, Any], file: str | None) -> dict[str, Any]:
+    leading = {**cell._asdict(), "s1": scores["s1"]}
+    return {**leading, **facts, **leading, **scores, "predictions": file}
 
 
 def answers_of(predictions: Sequence[Prediction]) -> list[tuple[str, ...] | str]:

@@ -1,10 +1,11 @@
 """Comparing methods on the same splits and the same test items."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from clues_eval.data.task import AVERAGE
 from clues_eval.errors import InputError, listing
 from clues_eval.runs.results import Group, Results
 from clues_eval.stats.interval import ALPHA, Estimate, average, estimate, holm
@@ -43,11 +44,25 @@ def compare_rows(a: Results, b: Results) -> list[dict[str, Any]]:
             f"{a.name} ({listing(a.tasks)}) and {b.name} ({listing(b.tasks)}) have no task, shots and split "
             "in common: they were run on different data"
         )
-    differences = [difference(a, b, group) for group in groups]
+    return _tested(a, b, {group: [group] for group in groups})
+
+
+def compare_averages(a: Results, b: Results) -> list[dict[str, Any]]:
+    """The mean over the tasks that both have, at each shot count where they have them all."""
+    tasks = [task for task in a.tasks if task in b.tasks]
+    counts = sorted({group.shots for group in a.groups})
+    parts = {Group(AVERAGE, shots): [Group(task, shots) for task in tasks] for shots in counts}
+    whole = {mean: groups for mean, groups in parts.items() if all(shared_splits(a, b, group) for group in groups)}
+    return [row | {"tasks": tasks} for row in _tested(a, b, whole)] if len(tasks) > 1 else []
+
+
+def _tested(a: Results, b: Results, parts: Mapping[Group, Sequence[Group]]) -> list[dict[str, Any]]:
+    """A row for each figure, which is the mean of its parts."""
+    differences = [average([difference(a, b, part) for part in some]) for some in parts.values()]
     rows = []
-    for group, found, p in zip(groups, differences, holm([found.p for found in differences]), strict=True):
+    for group, found, p in zip(parts, differences, holm([found.p for found in differences]), strict=True):
         low, high = found.interval(-100.0, 100.0)
-        splits = len(shared_splits(a, b, group))
+        shared = {part: len(shared_splits(a, b, part)) for part in parts[group]}
         rows.append(
             {
                 **group._asdict(),
@@ -57,8 +72,8 @@ def compare_rows(a: Results, b: Results) -> list[dict[str, Any]]:
                 "p": p,
                 "p_uncorrected": found.p,
                 "verdict": "cannot tell" if p >= ALPHA else "better" if found.mean > 0 else "worse",
-                "splits": splits,
-                "partial": splits < a.tasks[group.task].splits[group.shots],
+                "splits": min(shared.values()),
+                "partial": any(count < a.tasks[part.task].splits[part.shots] for part, count in shared.items()),
             }
         )
     return rows

@@ -27,6 +27,9 @@ class Score:
     seconds: float | None = None
     """For one cell; for the aggregate, one cell of each task."""
 
+    def short_of(self, shots: int) -> bool:
+        return self.shots_used is not None and self.shots_used < shots
+
     @property
     def interval(self) -> tuple[float, float] | tuple[None, None]:
         return self.estimate.interval() if self.estimate else (None, None)

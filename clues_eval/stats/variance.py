@@ -6,6 +6,7 @@ from statistics import fmean, stdev, variance
 from typing import Any
 
 import numpy as np
+from scipy.special import fdtrc
 
 from clues_eval.runs.results import CellResult, Group, Results
 from clues_eval.stats.interval import ALPHA, Estimate, mean_squares
@@ -55,6 +56,7 @@ def _components(run: Results, group: Group, score: Score) -> Row:
         "detectable": _detectable(score.estimate),
         "flipped_items": sum(1 for _ in _flips(run, group)),
         "items": len(cells[0].scores),
+        "split_p": _split_p(by_split, seed_variance),
     }
 
 
@@ -63,6 +65,15 @@ def _pooled_variance(samples: Sequence[Sequence[float]]) -> float | None:
     if not repeated:
         return None
     return fmean([variance(sample) for sample in repeated], [len(sample) - 1 for sample in repeated])
+
+
+def _split_p(by_split: Sequence[Sequence[float]], seed_variance: float | None) -> float | None:
+    """A one-way analysis of variance: do the splits differ by more than their seeds do?"""
+    if not seed_variance or len(by_split) < 2:
+        return None
+    cells = [s1 for some in by_split for s1 in some]
+    between = sum(len(some) * (fmean(some) - fmean(cells)) ** 2 for some in by_split) / (len(by_split) - 1)
+    return float(fdtrc(len(by_split) - 1, len(cells) - len(by_split), between / seed_variance))
 
 
 def _detectable(found: Estimate) -> float:
