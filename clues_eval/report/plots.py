@@ -159,7 +159,7 @@ def spread(axes: Axes, board: Board, series: Sequence[Series], task: str) -> Non
             if size and score.std is not None:
                 width = 4 + 7 * (shots.index(count) + 1) / len(shots)
                 axes.plot([size / 1e6], [score.std], marker=one.marker, markersize=width, alpha=0.6, **one.style(count))
-    axes.set(ylabel="Deviation over splits", ylim=(0, None))
+    axes.set(ylabel="Deviation over splits", ylim=(0, 1.15 * max(axes.dataLim.y1, 1)))
     _log_axis(axes, "Parameters, millions")
 
 
@@ -250,12 +250,14 @@ def _grid(plot: Plot, board: Board, series: Sequence[Series], tasks: Sequence[st
     for index, task in enumerate(tasks, start=1):
         axes = figure.add_subplot(rows, columns, index, title=one_line(task))
         plot.draw(axes, board, series, task)
-    keys = [(Line2D([], [], color=one.colour, marker=one.marker), one.system.name) for one in series if one.marker]
+    marks = {str(line.get_gid()).split("-")[1] for axes in figure.axes for line in axes.lines if line.get_gid()}
+    drawn = [one for one in series if one.marker and str(one.position) in marks]
+    keys = [(Line2D([], [], color=one.colour, marker=one.marker), one.system.name) for one in drawn]
     if plot.draw is curves and any(not one.marker for one in series):
         keys.append((Line2D([], [], color=GREY, linewidth=0.9, marker="."), "Published"))
     if plot.draw not in (spread, precision_recall):
         keys += [(Line2D([], [], color=INK, linewidth=1.8), "Humans")] if board.humans else []
         keys.append((Line2D([], [], color=INK, linewidth=1, linestyle=(0, (2, 2))), "Floor"))
-    handles, names = zip(*keys, strict=True)
-    figure.legend(handles, list(map(one_line, names)), loc="outside lower center", ncols=columns + 1, frameon=False)
+    handles, names = [handle for handle, _ in keys], [one_line(name) for _, name in keys]
+    figure.legend(handles, names, loc="outside lower center", ncols=columns + 1, frameon=False)
     return figure
