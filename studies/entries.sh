@@ -3,6 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+TASKS=${TASKS:-sst2,mnli}  # of the entries with a pretrained model to tune or prompt
 BERT=google-bert/bert-base-uncased
 LARGE=FacebookAI/roberta-large
 STARTER="The recipe was tried on the model-written starter suite."
@@ -23,22 +24,19 @@ for entry in "$@"; do
     naive-bayes | tfidf) enter "$entry" bag_of_words.py "$entry" ;;
     cnn | rnn | transformer) enter "$entry" from_scratch.py "$entry" ;;
     embed) enter "embed MiniLM" embed.py embed ;;
-    prompt-bert) notes=$STARTER; enter "prompt-ft BERT-Base" prompt_ft.py prompt-ft --model $BERT --tasks sst2,mnli ;;
-    classic-bert) notes=$STARTER; enter "classic-ft BERT-Base" classic_ft.py classic-ft --model $BERT --tasks sst2,mnli ;;
+    prompt-bert) notes=$STARTER; enter "prompt-ft BERT-Base" prompt_ft.py prompt-ft --model $BERT --tasks "$TASKS" ;;
+    classic-bert) notes=$STARTER; enter "classic-ft BERT-Base" classic_ft.py classic-ft --model $BERT --tasks "$TASKS" ;;
     classic-bert-clues)
-      enter "classic-ft BERT-Base, authors' recipe" classic_ft.py classic-ft --model $BERT --set recipe=clues --tasks sst2,mnli ;;
+      enter "classic-ft BERT-Base, authors' recipe" classic_ft.py classic-ft --model $BERT --set recipe=clues --tasks "$TASKS" ;;
     icl)
       flags=(--contaminated "its web training data may include the source data sets")
-      enter "icl SmolLM2-135M" icl.py icl --model HuggingFaceTB/SmolLM2-135M --shots 0,10,20,30 --tasks sst2,mnli ;;
-    prompt-probe | classic-probe)
-      notes="The encoder stays frozen. That was chosen for its cost." family=${entry%-*}
-      enter "$family-ft BERT-Base, probe" "${family}_ft.py" "$family-ft" --model $BERT --set tuning=probe ;;
+      enter "icl SmolLM2-135M" icl.py icl --model HuggingFaceTB/SmolLM2-135M --shots 0,10,20,30 --tasks "$TASKS" ;;
     prompt-large | classic-large)
       notes=$STARTER flags=(--partial) family=${entry%-*}
-      enter "$family-ft RoBERTa-Large" "${family}_ft.py" "$family-ft" --model $LARGE --shots 30 --tasks sst2,mnli ;;
+      enter "$family-ft RoBERTa-Large" "${family}_ft.py" "$family-ft" --model $LARGE --shots 30 --tasks "$TASKS" ;;
     classic-t5)
       flags=(--partial)
-      enter "classic-ft T5-Small" classic_ft.py classic-ft --model google-t5/t5-small --shots 30 --tasks sst2,mnli ;;
+      enter "classic-ft T5-Small" classic_ft.py classic-ft --model google-t5/t5-small --shots 30 --tasks "$TASKS" ;;
     *) echo "error: no entry is named $entry; $0 lists them" >&2; exit 2 ;;
   esac
 done

@@ -20,14 +20,13 @@ LABELS, SPANS = ("sst2", "mnli"), ("conll03", "wikiann", "squad2", "record")
 AUTO, ICL = "auto RoBERTa-Large", "icl SmolLM2-135M"
 PROMPT, CLASSIC, AUTHORS = "prompt-ft BERT-Base", "classic-ft BERT-Base", "classic-ft BERT-Base, authors' recipe"
 LARGE_PROMPT, LARGE_CLASSIC = "prompt-ft RoBERTa-Large", "classic-ft RoBERTa-Large"
-PROBES = ("prompt-ft BERT-Base, probe", "classic-ft BERT-Base, probe")
 # Each of ours is followed by the published row that is nearest to it.
 SIDE_BY_SIDE = (
     *(AUTO, "LiST"),
     *(LARGE_PROMPT, "RoBERTa-Large PT"),
-    *(PROMPT, PROBES[0], "BERT-Base PT"),
+    *(PROMPT, "BERT-Base PT"),
     *(LARGE_CLASSIC, "RoBERTa-Large FT"),
-    *(CLASSIC, AUTHORS, PROBES[1], "BERT-Base FT"),
+    *(CLASSIC, AUTHORS, "BERT-Base FT"),
     *("classic-ft T5-Small", "T5-Large FT"),
     *(ICL, "GPT-3 (175B) ICL"),
 )
@@ -39,7 +38,7 @@ def leaderboard() -> Board:
 
 
 def scores(board: Board, names: tuple[str, ...], bare: bool) -> Table:
-    systems = [system for name in names for system in board.systems if system.name == name]
+    systems = [replace(system, ranked=True) for name in names for system in board.systems if system.name == name]
     return side_by_side(replace(board, systems=systems), RANKED_BY, bare=bare)
 
 
@@ -76,7 +75,7 @@ def tables(board: Board) -> dict[str, Table]:
     ]
     spans = [
         ({"Entry": name, "Task": task}, gain(side(name, task), side("majority", task)))
-        for name, task in product((AUTO, *PROBES), SPANS)
+        for name, task in [*product([AUTO], SPANS), *product(["rules"], SPANS[:2]), *product([CLASSIC], SPANS)]
     ]
     humans = [
         ({"Entry": name, "Task": task}, gain(side(name, task), board.humans[Group(task, RANKED_BY)]))
