@@ -9,7 +9,7 @@ from clues_eval.leaderboard.folder import LeaderboardFolder
 from clues_eval.leaderboard.rules import RANKED_BY, SHOTS
 from clues_eval.leaderboard.standings import board_of
 from clues_eval.report.board import ALL_SHOTS, Board
-from clues_eval.report.plots import PLOTS, figure_of
+from clues_eval.report.plots import PLOTS, figure_files
 from clues_eval.report.side_by_side import side_by_side
 from clues_eval.report.table import Row, Table, number, text
 from clues_eval.runs.results import Group
@@ -99,7 +99,7 @@ def pages(board: Board) -> dict[Path, str]:
 
 def headline_plot(board: Board) -> bytes:
     shown = [system for system in board.systems if system.name in HEADLINE or not system.results]
-    return figure_of(PLOTS[0], replace(board, systems=shown, only=list(board.floors)), "png")
+    return figure_files(PLOTS[0], replace(board, systems=shown, only=list(board.floors)), ["png"])["png"]
 
 
 if __name__ == "__main__":

@@ -24,11 +24,12 @@ def encode(model: Any, rows: Sequence[Row], pristine: tuple[Checkpoint, int] | N
 
     `pristine` says how many of the lower layers still hold a checkpoint's own weights. Their output is remembered.
     """
-    layers, start = layers_of(model), pristine[1] if pristine else 0
+    start = pristine[1] if pristine else 0
     if not packable(model.config):
-        if pristine and start == len(layers):  # an unknown architecture cannot be entered halfway
+        if pristine and start and start == len(layers_of(model)):  # an unknown architecture cannot be entered halfway
             return [remembered(pristine[0], (start, *row), partial(_whole, model, row)) for row in rows]
         return encode_padded(model, rows)
+    layers = layers_of(model)
     states: list[torch.Tensor] = []
     for pack in _packs(rows):
         if pristine and start:

@@ -228,18 +228,20 @@ def panel_svg(plot: Plot, board: Board, series: Sequence[Series], task: str) -> 
     return svg[svg.index("<svg") : svg.index("<metadata>")] + svg.partition("</metadata>")[2]
 
 
-def figure_of(plot: Plot, board: Board, form: str) -> bytes:
-    """A panel for each task, as the content of a file."""
+def figure_files(plot: Plot, board: Board, forms: Sequence[str]) -> dict[str, bytes]:
+    """A panel for each task, drawn once, as a file's content in each form. Empty if it has nothing to show."""
     series = series_of(board)
+    if not (tasks := plot.tasks(board, series)):
+        return {}
     with _styled():
-        return _encoded(_grid(plot, board, series, plot.tasks(board, series)), form)
+        figure = _grid(plot, board, series, tasks)
+        return {form: _encoded(figure, form) for form in forms}
 
 
 def save_plots(board: Board, folder: Path) -> Iterator[Path]:
-    series = series_of(board)
-    for plot in (plot for plot in PLOTS if plot.tasks(board, series)):
-        for form in ("png", "svg", "pdf"):
-            write_atomically(path := folder / f"{plot.name}.{form}", figure_of(plot, board, form))
+    for plot in PLOTS:
+        for form, content in figure_files(plot, board, ("png", "svg", "pdf")).items():
+            write_atomically(path := folder / f"{plot.name}.{form}", content)
             yield path
 
 
