@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from clues_eval import CluesError, Query, TaskInfo, Template, load_method
 from clues_eval.models.checkpoint import Checkpoint
-from clues_eval.models.generative.decoders import PlainDecoder, TreeDecoder
+from clues_eval.models.generative.decoders import Path, PlainDecoder, TreeDecoder
 from clues_eval.models.tokens import Token, slide
 from clues_eval.templates import cloze_sentence
 from tests.support import example, examples, queries
@@ -124,6 +124,22 @@ def test_the_shared_prefix_gives_what_plain_passes_give(tiny, starter, name):
         for found, expected in zip(fast, predictor.predict(queries(task, 3)), strict=True):
             assert (found.answer, found.status) == (expected.answer, expected.status)
             assert found.scores == pytest.approx(expected.scores, abs=1e-3)
+
+
+def test_stems_that_begin_alike_are_read_once_and_score_as_they_do_alone(tiny):
+    model, prefix = Checkpoint.resolve(tiny("llama"), None, "cpu", "float32").frozen("generative"), [5, 6]
+    stems = [[7, 8, 9, 10], [7, 8, 9, 11], [7, 8, 9, 10], [7, 8], [12, 8, 9]]
+    steps = [[Path(stem, tokens) for stem in range(len(stems))] for tokens in ((), (9,), (9, 10))]
+    with torch.inference_mode():
+        with PlainDecoder(model, prefix).open(stems) as read:
+            expected = [read(paths) for paths in steps]
+        tree, lengths = TreeDecoder(model, prefix), []
+        with (
+            model.get_input_embeddings().register_forward_hook(lambda _, ids, __: lengths.append(ids[0].numel())),
+            tree.open(stems) as read,
+        ):
+            torch.testing.assert_close([read(paths) for paths in steps], expected, atol=1e-4, rtol=0)
+    assert lengths == [3 + 2 + len(stems), len(stems), len(stems)]
 
 
 def test_a_sliding_window_model_takes_plain_passes(tiny):

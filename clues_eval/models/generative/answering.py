@@ -39,6 +39,11 @@ def prefix_ids(tokenizer: Tokenizer, layout: Layout) -> list[int]:
     return ids if ids[: len(tokenizer.opening)] == tokenizer.opening else tokenizer.opening + ids
 
 
+def _common_length(*rows: Sequence[int]) -> int:
+    """How many tokens all the rows begin with."""
+    return len(list(takewhile(lambda column: len(set(column)) == 1, zip(*rows, strict=False))))
+
+
 class Answerer:
     def __init__(
         self,
@@ -97,17 +102,23 @@ class Answerer:
     def _packs(self, queries: Sequence[Query]) -> Iterator[list[int]]:
         """Queries of one mode, closed or open, in groups of bounded size."""
         for closed in (True, False):
+            limit = _RANKED_PACK if closed and not self.seq2seq else _GENERATED_PACK
             pack: list[int] = []
             size = 0
+            previous: list[int] = []
             for index, query in enumerate(queries):
                 if bool(query.candidates) == closed:
-                    cost = len(self._tokens(query)) + (len(self.shared) if self.seq2seq else 0)
+                    ids = [token.id for token in self._tokens(query)]
+                    cost = len(ids) + (len(self.shared) if self.seq2seq else 0)
                     cost += sum(len(name) // 3 + 1 for name in query.candidates)
-                    if pack and size + cost > (_RANKED_PACK if closed and not self.seq2seq else _GENERATED_PACK):
+                    # Later windows of a long query begin elsewhere, so they share nothing.
+                    shares = not self.seq2seq and len(ids) + self.max_new_tokens <= self._room
+                    saved = _common_length(previous, ids[:-1]) if shares else 0
+                    if pack and size + cost - saved > limit:
                         yield pack
-                        pack, size = [], 0
+                        pack, size, saved = [], 0, 0
                     pack.append(index)
-                    size += cost
+                    size, previous = size + cost - saved, ids
             if pack:
                 yield pack
 
@@ -124,8 +135,7 @@ class Answerer:
             name: [t.id for t in self._tokens(query, Piece(self.layout.space + text), *[self.layout.ending] * nested)]
             for name, text in texts.items()
         }
-        columns = zip([token.id for token in prompt], *(ids[:-1] for ids in wholes.values()), strict=False)
-        common = len(list(takewhile(lambda column: len(set(column)) == 1, columns)))
+        common = _common_length([token.id for token in prompt], *(ids[:-1] for ids in wholes.values()))
         return prompt[:common], {name: tuple(ids[common:]) for name, ids in wholes.items()}
 
     def _rank(self, queries: Sequence[Query]) -> list[Prediction]:

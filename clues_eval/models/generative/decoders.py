@@ -56,7 +56,7 @@ class PlainDecoder:
 
 class TreeDecoder:
     """Encodes the prefix once. Stems and paths then form one unpadded sequence, under a mask that lets
-    each token see only the prefix and its own ancestors.
+    each token see only the prefix and its own ancestors. So questions about one context read it once.
     """
 
     def __init__(self, model: Any, prefix: Sequence[int]) -> None:
@@ -98,13 +98,15 @@ class _Tree:
         self.tokens: list[int] = []
         self.lines: list[list[int]] = []
         """For each node, the nodes from the root down to it."""
-        self._children: dict[tuple[int, int], int] = {}
+        self._children: dict[tuple[int | None, int, int | None], int] = {}
 
     def add(self, path: Path) -> list[int]:
         line: list[int] = []
-        for token in (*self.stems[path.stem], *path.tokens):
-            # Stems stay apart: equal ones would otherwise ask later for a position that is no longer new.
-            edge = (line[-1] if line else -1 - path.stem), token
+        stem = self.stems[path.stem]
+        for token in (*stem, *path.tokens):
+            # Stems share how they begin, but not their last token: a position that is read has to be new.
+            owner = path.stem if len(line) + 1 == len(stem) else None
+            edge = (line[-1] if line else None), token, owner
             if edge not in self._children:
                 self._children[edge] = len(self.tokens)
                 self.tokens.append(token)
