@@ -71,6 +71,8 @@ def test_an_entry_opens_as_the_run_that_it_was_made_from(mine, tmp_path):
     entry = clues_eval.load_run(done.out.strip())
     assert entry.to_frame(items=True).equals(mine.to_frame(items=True))
     assert clues_eval.summary(entry).equals(clues_eval.summary(mine))
+    from_entry, from_run = cli("report", entry.path, mine.path, "--format", "json").json()["runs"]
+    assert from_entry["environment"] == from_run["environment"] is not None
     assert cli("report", entry.path, "--format", "html").code == cli("variance", entry.path).code == 0
     assert {row["verdict"] for row in cli("compare", entry.path, AUTO, "--format", "json").json()["aggregate"]} == {
         "worse"

@@ -72,7 +72,7 @@ def verify(
 ) -> None:
     """Score entries again, and check that the stored tables are current."""
     from clues_eval.leaderboard.folder import LeaderboardFolder
-    from clues_eval.leaderboard.verify import faults
+    from clues_eval.leaderboard.verify import file_faults
 
     board, official_task = LeaderboardFolder.find(folder), cache(open_suite(OFFICIAL, data).task)
     paths = [board.locate(entry) for entry in entries] if entries else board.entry_paths()
@@ -80,7 +80,7 @@ def verify(
         raise InputError(f"{board.path}: there are no entries to verify in its folder 'entries'")
     failed = False
     for path in paths:
-        found = faults(path, official_task)
+        found = file_faults(path, official_task)
         failed |= bool(found)
         print("\n".join(f"FAIL  {path}: {fault}" for fault in found) or f"ok    {path}")
     for path in () if entries or failed else board.stale_tables():

@@ -1,6 +1,7 @@
 """Opening an entry wherever a run is expected."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from clues_eval.data.predictions import score_predictions
@@ -35,12 +36,12 @@ def named_entries() -> dict[str, Path]:
 
 def _from_entry(path: Path) -> Run:
     from clues_eval.leaderboard.entry import predictions_of, read_entry
-    from clues_eval.leaderboard.verify import faults
+    from clues_eval.leaderboard.verify import entry_faults
 
-    tasks = {task.name: task for task in open_suite(OFFICIAL).tasks()}
-    for fault in faults(path, tasks.__getitem__):
+    entry, tasks = read_entry(path), {task.name: task for task in open_suite(OFFICIAL).tasks()}
+    for fault in entry_faults(entry, tasks.__getitem__):
         raise InputError(f"{path}: {fault}")
-    found = read_entry(path).results
+    found = entry.results
     predictions = {result.cell: predictions_of(result) for result in found.cells}
     rows = [
         row_of(r.cell, r.facts, score_predictions(tasks[r.cell.task].test, predictions[r.cell]), None)
@@ -48,4 +49,5 @@ def _from_entry(path: Path) -> Run:
     ]
     sheets = {name: found.tasks[name] for name in tasks if name in found.tasks}  # in the suite's order
     items, infos = {name: tasks[name].test for name in sheets}, {name: tasks[name].info for name in sheets}
-    return Run(found.name, OFFICIAL, found.method, sheets, found.cells, path, [], items, rows, infos, predictions)
+    cells = [replace(r, facts={**r.facts, "environment": entry.environment}) for r in found.cells]
+    return Run(found.name, OFFICIAL, found.method, sheets, cells, path, [], items, rows, infos, predictions)

@@ -15,12 +15,16 @@ from clues_eval.runs.results import TaskSheet
 _TOLERANCE = 2e-4  # stored figures have four decimals
 
 
-def faults(path: Path, official_task: Callable[[str], Task]) -> list[str]:
-    """Everything that is wrong with the entry; nothing if it can be trusted to be what its run gave."""
+def file_faults(path: Path, official_task: Callable[[str], Task]) -> list[str]:
     try:
         entry = read_entry(path)
     except InputError as error:
         return [str(error).removeprefix(f"{path}: ")]
+    return entry_faults(entry, official_task)
+
+
+def entry_faults(entry: Entry, official_task: Callable[[str], Task]) -> list[str]:
+    """Everything that is wrong with the entry; nothing if it can be trusted to be what its run gave."""
     if broken := list(violations(entry.results, entry.declared)):
         return broken
     tasks = {name: official_task(name) for name in entry.tasks}
