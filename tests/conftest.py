@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.support import SHARED
+from clues_eval.data.suite import open_suite
+from tests.support import SHARED, cli, saved
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -40,9 +41,21 @@ def official():
 
 @pytest.fixture(scope="session")
 def starter():
-    from clues_eval.data.suite import open_suite
-
     return {task.name: task for task in open_suite("starter").tasks()}
+
+
+@pytest.fixture
+def imported(tmp_path):
+    """Imports a file, or content, and gives the task; what was said is in `imported.said`."""
+
+    def run(content, *flags, name="data.csv", kind="classification", fails=False):
+        path = saved(tmp_path / name, content) if isinstance(content, str | bytes) else content
+        done = cli("import", path, "--kind", kind, "--name", "task", "--out", tmp_path / "suite", "--force", *flags)
+        run.said = done.err
+        assert done.code == (2 if fails else 0), done.err
+        return done.err if fails else open_suite(tmp_path / "suite").task("task")
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -63,7 +63,7 @@ def official_info(name: str) -> TaskInfo:
 def _read_info(path: Path, name: str) -> tuple[TaskInfo, str | None]:
     from clues_eval.data.task_file import read_task_file  # pydantic is slow to import, and --help needs none
 
-    return read_task_file(path, name)
+    return read_task_file(path, name)[:2]
 
 
 def _official_task(name: str, data: Location | None) -> Task:

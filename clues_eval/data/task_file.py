@@ -1,7 +1,8 @@
 """The YAML file that declares a task."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import yaml
 from pydantic import BeforeValidator, Field
@@ -18,6 +19,7 @@ NAME_PATTERN = r"^\w[\w.-]{0,63}$"
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 # Every scalar is read as text, and this one can be no template.
 _Form = Annotated[str | None, BeforeValidator(lambda text: None if text == "null" else text)]
+_CREDITS = {"source", "credit"}
 
 
 class _Template(Declared):
@@ -50,12 +52,23 @@ class _Dumper(yaml.SafeDumper):
         return super().represent_scalar(tag, value, style if value.isprintable() else '"')
 
 
-def read_task_file(path: Path, name: str) -> tuple[TaskInfo, str | None]:
-    """The task, and the question of rows that have none. The name comes from the file's place."""
-    return read_yaml(path, "a task file", FORMAT, _TaskFile, lambda file: (_task_info(name, file), file.question))
+class Declaration(NamedTuple):
+    info: TaskInfo
+    question: str | None
+    """That of rows that have none."""
+    credits: Mapping[str, str]
 
 
-def task_file_text(info: TaskInfo, question: str | None) -> str:
+def read_task_file(path: Path, name: str) -> Declaration:
+    """The name comes from the file's place."""
+
+    def declaration(file: _TaskFile) -> Declaration:
+        return Declaration(_task_info(name, file), file.question, file.model_dump(include=_CREDITS))
+
+    return read_yaml(path, "a task file", FORMAT, _TaskFile, declaration)
+
+
+def task_file_text(info: TaskInfo, question: str | None, credits: Mapping[str, str]) -> str:
     declared: dict[str, Any] = {
         "format": FORMAT,
         "kind": info.kind,
@@ -73,6 +86,7 @@ def task_file_text(info: TaskInfo, question: str | None) -> str:
             template.name: {form: text for form in ("cloze", "prompt") if (text := getattr(template, form))}
             for template in info.templates
         },
+        **credits,
     }
     given = {key: value for key, value in declared.items() if value or value is False}
     advice = "# Prompted methods read the description, question, templates and label words: improve them.\n"
@@ -94,9 +108,7 @@ def _task_info(name: str, file: _TaskFile) -> TaskInfo:
     many = file.kind == "ner" if file.max_answers is None else file.max_answers == "any"
     info = TaskInfo(
         name=name,
-        **file.model_dump(
-            exclude={"format", "question", "allows_empty", "max_answers", "templates", "source", "credit"}
-        ),
+        **file.model_dump(exclude={"format", "question", "allows_empty", "max_answers", "templates", *_CREDITS}),
         allows_empty=file.kind == "ner" if file.allows_empty is None else file.allows_empty,
         max_answers=None if many else 1,
         templates=tuple(Template(key, **forms.model_dump()) for key, forms in file.templates.items()),

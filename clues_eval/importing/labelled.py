@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,6 +33,7 @@ class Labelled:
     tag_types: Mapping[str, str]
     """For NER, each question's type as the file spells it."""
     end_mark: str
+    credits: Mapping[str, str] = field(default_factory=dict)
 
 
 class Source(NamedTuple):
@@ -111,7 +112,7 @@ def _rows(number: int, reader: QueryReader) -> list[Row]:
 
 def _declared(found: Labelled, path: Path) -> tuple[Labelled, Mapping[str, str]]:
     """With the task file's wording in place of the defaults; and for NER, each question's new wording."""
-    info, question = read_task_file(path, found.info.name)
+    info, question, credits = read_task_file(path, found.info.name)
     if info.kind != found.info.kind:
         raise InputError(f"{path}: it declares a task of kind {info.kind}, and --kind is {found.info.kind}")
     if stray := [label for label in found.info.labels if label not in info.labels]:
@@ -128,9 +129,8 @@ def _declared(found: Labelled, path: Path) -> tuple[Labelled, Mapping[str, str]]
         raise InputError(f"{path}: its entity_types lack {listing(lacking)}, which the examples use")
     reworded = {old: new for old, new in asked_now.items() if new}
     tag_types = {reworded.get(old, old): kind for old, kind in found.tag_types.items()}
-    return replace(
-        found, info=info, question=found.question and (question or found.question), tag_types=tag_types
-    ), reworded
+    question = found.question and (question or found.question)
+    return replace(found, info=info, question=question, tag_types=tag_types, credits=credits), reworded
 
 
 def _items(number: int, reader: QueryReader, answered: Answered, found: Labelled) -> list[Item]:

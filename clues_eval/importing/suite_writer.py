@@ -46,7 +46,7 @@ def write_task(
         {"shots": shots, "split": split, "ids": [item.id for item in items]} for (shots, split), items in sets.items()
     ]
     files = {
-        "task.yaml": task_file_text(task.info, task.question),
+        "task.yaml": task_file_text(task.info, task.question, task.credits),
         "pool.jsonl": lines(pool),
         "test.jsonl": lines(test),
         "splits.json": as_json({"format": SPLITS_FORMAT, "splits": splits}),
