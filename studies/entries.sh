@@ -28,6 +28,12 @@ for entry in "$@"; do
     classic-bert) notes=$STARTER; enter "classic-ft BERT-Base" classic_ft.py classic-ft --model $BERT --tasks "$TASKS" ;;
     classic-bert-clues)
       enter "classic-ft BERT-Base, authors' recipe" classic_ft.py classic-ft --model $BERT --set recipe=clues --tasks "$TASKS" ;;
+    prompt-bert-probe | classic-bert-probe)
+      notes="BERT stays frozen, which was chosen for its cost." family=${entry%%-*}
+      enter "$family-ft BERT-Base, probe" "${family}_ft.py" "$family-ft" --model $BERT --set tuning=probe ;;
+    icl-gpt2)
+      notes="The model was chosen for its cost. Its window of 1,024 tokens holds only some of the shots."
+      enter "icl DistilGPT2" icl.py icl --model distilbert/distilgpt2 ;;
     icl)
       flags=(--contaminated "its web training data may include the source data sets")
       enter "icl SmolLM2-135M" icl.py icl --model HuggingFaceTB/SmolLM2-135M --shots 0,10,20,30 --tasks "$TASKS" ;;

@@ -1,4 +1,4 @@
-"""Runs the sweeps behind docs/studies.md, and rewrites its tables. It resumes.
+"""Runs the sweeps behind docs/studies.md, and rewrites its tables and its plot. It resumes.
 
 CORPORA is a folder of the public data sets that the page names.
 """
@@ -7,11 +7,14 @@ import argparse
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from clues_eval import compare, load_run, summary
 from clues_eval.report.board import interval_text
+from clues_eval.report.plots import PLOTS, figure_files
+from clues_eval.report.runs import board_of
 from clues_eval.report.table import BLANK, Table, Value, number, table_of, text
 from clues_eval.runs.run import Run
 from studies.pages import ROOT, filled
@@ -85,6 +88,11 @@ def learning_curves(out: Path) -> Table:
         for start, (name, reference) in NEWS.items()
     ]
     return table_of("", rows)
+
+
+def learning_plot(out: Path) -> bytes:
+    runs = [replace(_runs(out / "news", start)[0], name=name) for start, (name, _) in NEWS.items()]
+    return figure_files(PLOTS[0], board_of(runs), ["png"])["png"]
 
 
 def regimes(out: Path) -> Table:
@@ -164,3 +172,4 @@ if __name__ == "__main__":
     builders = (learning_curves, regimes, augmentation, parts, label_changes)
     page = ROOT / "docs/studies.md"
     page.write_text(filled(page, {build.__name__: build(folder) for build in builders}), "utf-8")
+    (ROOT / "docs/news.png").write_bytes(learning_plot(folder))
