@@ -20,17 +20,19 @@ LABELS, SPANS = ("sst2", "mnli"), ("conll03", "wikiann", "squad2", "record")
 AUTO, ICL = "auto RoBERTa-Large", "icl SmolLM2-135M"
 PROMPT, CLASSIC, AUTHORS = "prompt-ft BERT-Base", "classic-ft BERT-Base", "classic-ft BERT-Base, authors' recipe"
 LARGE_PROMPT, LARGE_CLASSIC = "prompt-ft RoBERTa-Large", "classic-ft RoBERTa-Large"
+# The entry of each family that covers all six tasks.
+COMPLETE = PROMPT_PROBE, CLASSIC_PROBE, SMALL_ICL = f"{PROMPT}, probe", f"{CLASSIC}, probe", "icl DistilGPT2"
 # Each of ours is followed by the published row that is nearest to it.
 SIDE_BY_SIDE = (
     *(AUTO, "LiST"),
     *(LARGE_PROMPT, "RoBERTa-Large PT"),
-    *(PROMPT, "BERT-Base PT"),
+    *(PROMPT, PROMPT_PROBE, "BERT-Base PT"),
     *(LARGE_CLASSIC, "RoBERTa-Large FT"),
-    *(CLASSIC, AUTHORS, "BERT-Base FT"),
+    *(CLASSIC, CLASSIC_PROBE, AUTHORS, "BERT-Base FT"),
     *("classic-ft T5-Small", "T5-Large FT"),
-    *(ICL, "GPT-3 (175B) ICL"),
+    *(ICL, SMALL_ICL, "GPT-3 (175B) ICL"),
 )
-HEADLINE = (AUTO, PROMPT, CLASSIC, ICL, "T5-Large FT")
+HEADLINE = (AUTO, *COMPLETE, "T5-Large FT")
 
 
 def leaderboard() -> Board:
@@ -75,7 +77,7 @@ def tables(board: Board) -> dict[str, Table]:
     ]
     spans = [
         ({"Entry": name, "Task": task}, gain(side(name, task), side("majority", task)))
-        for name, task in [*product([AUTO], SPANS), *product(["rules"], SPANS[:2]), *product([CLASSIC], SPANS)]
+        for name, task in [*product([AUTHORS, *COMPLETE, AUTO], SPANS), *product(["rules"], SPANS[:2])]
     ]
     humans = [
         ({"Entry": name, "Task": task}, gain(side(name, task), board.humans[Group(task, RANKED_BY)]))
