@@ -1,4 +1,4 @@
-"""How near our model passes come to this machine's rate of matrix multiplication."""
+"""How near our model passes come to PyTorch's own rate of matrix multiplication."""
 
 import torch
 from harness import arguments, finish, official_task, timed
@@ -7,7 +7,7 @@ from clues_eval import load_method
 from clues_eval.models.passes import layers_of
 
 METHOD = (
-    "The FLOPs that a job needs, over its seconds, as a share of the best rate of a large product in this run. "
+    "The FLOPs that a job needs, over its seconds, as a share of the best rate of a large torch.mm in this run. "
     "Needed are each token once through the layers, attention to the tokens that it may see, and vocabulary logits "
     "where they are read. The seconds are the whole of predicting, tokenising included, and for icl of fitting too. "
     "A job agrees if its scores are those of one query at a time."
