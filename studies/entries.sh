@@ -3,6 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+WITH_NER=${TASKS:-sst2,mnli,conll03,wikiann}
 TASKS=${TASKS:-sst2,mnli}  # of the entries with a pretrained model to tune or prompt
 BERT=google-bert/bert-base-uncased
 LARGE=FacebookAI/roberta-large
@@ -27,7 +28,7 @@ for entry in "$@"; do
     prompt-bert) notes=$STARTER; enter "prompt-ft BERT-Base" prompt_ft.py prompt-ft --model $BERT --tasks "$TASKS" ;;
     classic-bert) notes=$STARTER; enter "classic-ft BERT-Base" classic_ft.py classic-ft --model $BERT --tasks "$TASKS" ;;
     classic-bert-clues)
-      enter "classic-ft BERT-Base, authors' recipe" classic_ft.py classic-ft --model $BERT --set recipe=clues --tasks "$TASKS" ;;
+      enter "classic-ft BERT-Base, authors' recipe" classic_ft.py classic-ft --model $BERT --set recipe=clues --tasks "$WITH_NER" ;;
     prompt-bert-probe | classic-bert-probe)
       notes="BERT stays frozen, which was chosen for its cost." family=${entry%%-*}
       enter "$family-ft BERT-Base, probe" "${family}_ft.py" "$family-ft" --model $BERT --set tuning=probe ;;
