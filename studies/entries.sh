@@ -1,10 +1,9 @@
 #!/usr/bin/env bash
 # Runs and submits the leaderboard's entries that are named as arguments. Each resumes in $RUNS/NAME.
+# $TASKS replaces the tasks of those that cover only some.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-WITH_NER=${TASKS:-sst2,mnli,conll03,wikiann}
-TASKS=${TASKS:-sst2,mnli}  # of the entries with a pretrained model to tune or prompt
 BERT=google-bert/bert-base-uncased
 LARGE=FacebookAI/roberta-large
 STARTER="The recipe was tried on the model-written starter suite."
@@ -18,17 +17,18 @@ enter() {
 }
 
 for entry in "$@"; do
-  notes="" flags=()
+  notes="" flags=() tasks=${TASKS:-sst2,mnli}
   case $entry in
     empty | majority | random) flags=(--chosen-on nothing); enter "$entry" floors.py "$entry" ;;
     rules) enter rules rules.py rules ;;
     naive-bayes | tfidf) enter "$entry" bag_of_words.py "$entry" ;;
     cnn | rnn | transformer) enter "$entry" from_scratch.py "$entry" ;;
     embed) enter "embed MiniLM" embed.py embed ;;
-    prompt-bert) notes=$STARTER; enter "prompt-ft BERT-Base" prompt_ft.py prompt-ft --model $BERT --tasks "$TASKS" ;;
-    classic-bert) notes=$STARTER; enter "classic-ft BERT-Base" classic_ft.py classic-ft --model $BERT --tasks "$TASKS" ;;
+    prompt-bert) notes=$STARTER; enter "prompt-ft BERT-Base" prompt_ft.py prompt-ft --model $BERT --tasks "$tasks" ;;
+    classic-bert) notes=$STARTER; enter "classic-ft BERT-Base" classic_ft.py classic-ft --model $BERT --tasks "$tasks" ;;
     classic-bert-clues)
-      enter "classic-ft BERT-Base, authors' recipe" classic_ft.py classic-ft --model $BERT --set recipe=clues --tasks "$WITH_NER" ;;
+      tasks=${TASKS:-sst2,mnli,conll03,wikiann}
+      enter "classic-ft BERT-Base, authors' recipe" classic_ft.py classic-ft --model $BERT --set recipe=clues --tasks "$tasks" ;;
     prompt-bert-probe | classic-bert-probe)
       notes="BERT stays frozen, which was chosen for its cost." family=${entry%%-*}
       enter "$family-ft BERT-Base, probe" "${family}_ft.py" "$family-ft" --model $BERT --set tuning=probe ;;
@@ -37,13 +37,13 @@ for entry in "$@"; do
       enter "icl DistilGPT2" icl.py icl --model distilbert/distilgpt2 ;;
     icl)
       flags=(--contaminated "its web training data may include the source data sets")
-      enter "icl SmolLM2-135M" icl.py icl --model HuggingFaceTB/SmolLM2-135M --shots 0,10,20,30 --tasks "$TASKS" ;;
+      enter "icl SmolLM2-135M" icl.py icl --model HuggingFaceTB/SmolLM2-135M --shots 0,10,20,30 --tasks "$tasks" ;;
     prompt-large | classic-large)
       notes=$STARTER flags=(--partial) family=${entry%-*}
-      enter "$family-ft RoBERTa-Large" "${family}_ft.py" "$family-ft" --model $LARGE --shots 30 --tasks "$TASKS" ;;
+      enter "$family-ft RoBERTa-Large" "${family}_ft.py" "$family-ft" --model $LARGE --shots 30 --tasks "$tasks" ;;
     classic-t5)
       flags=(--partial)
-      enter "classic-ft T5-Small" classic_ft.py classic-ft --model google-t5/t5-small --shots 30 --tasks "$TASKS" ;;
+      enter "classic-ft T5-Small" classic_ft.py classic-ft --model google-t5/t5-small --shots 30 --tasks "$tasks" ;;
     *) echo "error: no entry is named $entry; $0 lists them" >&2; exit 2 ;;
   esac
 done
