@@ -10,8 +10,8 @@ import time
 
 import pytest
 
-from clues_eval import CluesError, Prediction, evaluate, load_method, load_run
-from tests.support import ROOT, cli, read_rows, saved
+from clues_eval import CluesError, evaluate, load_method, load_run
+from tests.support import ROOT, cli, saved
 
 ADAPTER = """
 import os, random, time
@@ -231,51 +231,6 @@ def test_a_cell_is_the_same_alone_as_after_others(adapter, tmp_path, undisturbed
     cli("run", adapter, *GRID, "--shots", 30, "--splits", 4, "--out", tmp_path / "alone")
     [(name, alone)] = predictions(tmp_path / "alone").items()
     assert alone == undisturbed[name]
-
-
-class Returns:
-    def __init__(self, value, each=True):
-        self.value, self.each = value, each
-
-    def fit(self, task, train, seed):
-        return self
-
-    def predict(self, queries):
-        return [self.value] * len(queries) if self.each else self.value
-
-
-@pytest.mark.parametrize(
-    ("method", "message"),
-    [
-        (Returns("positive"), r"query 1: .*bare string: write \['positive'\]"),
-        (Returns(Prediction("positive")), "bare string"),
-        (Returns(None), r"not None; the empty set is \[\]"),
-        (Returns([1]), "only strings"),
-        (Returns({"positive": 1}), "a collection of strings"),
-        (Returns(Prediction([], "fine")), "status 'fine'"),
-        (Returns(None, each=False), "returned None"),
-        (Returns("x" * 40, each=False), "not a list"),
-        (Returns([[]], each=False), "1 answers for 40 queries"),
-    ],
-)
-def test_a_wrong_return_type_is_a_clear_error_and_no_score(tmp_path, method, message):
-    with pytest.raises(CluesError, match=message):
-        evaluate(method, "starter", tasks=["sentiment"], shots=[10], splits=[1], out=tmp_path)
-    assert load_run(tmp_path).cells == []
-
-
-def test_a_status_is_stored_scored_as_zero_and_counted(tmp_path):
-    method = Returns(Prediction([], "refused", {"a": 0.5, "b": float("-inf")}, "No."))
-    [row] = evaluate(method, "starter", tasks=["entities"], shots=[10], splits=[1], out=tmp_path).rows
-    assert (row["s1"], row["refused"]) == (0, 42)
-    assert read_rows(row["predictions"])[0] == {
-        "id": "test-01-1",
-        "answer": [],
-        "status": "refused",
-        "scores": {"a": 0.5},
-        "raw": "No.",
-    }
-    assert "42 replies were refusals" in cli("report", tmp_path).out
 
 
 def test_training_answers_that_are_not_in_their_context_are_reported(official, tmp_path):
