@@ -7,7 +7,7 @@ from harness import arguments, ask_peer, finish, official_task, peer_python, run
 from scipy.stats import ttest_rel
 
 from clues_eval import load_method, load_run
-from clues_eval.templates import fluent, render
+from clues_eval.text.templates import fluent, render
 
 METHOD = (
     "Seconds for all cells: one command of ours, and a script of the peer's for each, all with its start-up. "

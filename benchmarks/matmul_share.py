@@ -4,7 +4,7 @@ import torch
 from harness import arguments, finish, official_task, timed
 
 from clues_eval import load_method
-from clues_eval.models.passes import layers_of
+from clues_eval.backends.passes import layers_of
 
 METHOD = (
     "The FLOPs that a job needs, over its seconds, as a share of the best rate of a large torch.mm in this run. "

@@ -4,7 +4,7 @@ import re
 import string
 from collections.abc import Iterable, Sequence
 
-from clues_eval.types import Answer, Prediction, as_answer
+from clues_eval.protocol import Answer, Prediction, as_answer
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = re.compile(r"\b(a|an|the)\b")

@@ -12,7 +12,7 @@ from clues_eval.report.board import ALL_SHOTS, Board
 from clues_eval.report.plots import PLOTS, figure_files
 from clues_eval.report.side_by_side import side_by_side
 from clues_eval.report.table import Row, Table, number, text
-from clues_eval.runs.results import Group
+from clues_eval.runner.results import Group
 from studies.comparisons import Side, gain, tested, wider
 from studies.pages import ROOT, filled
 

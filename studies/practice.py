@@ -16,7 +16,7 @@ from clues_eval.report.board import interval_text
 from clues_eval.report.plots import PLOTS, figure_files
 from clues_eval.report.runs import board_of
 from clues_eval.report.table import BLANK, Table, Value, number, table_of, text
-from clues_eval.runs.run import Run
+from clues_eval.runner.run import Run
 from studies.pages import ROOT, filled
 
 HERE = ROOT / "studies"

@@ -61,7 +61,7 @@ def imported(tmp_path):
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
     """The folder of a small, randomly initialised model of a real architecture, with a real tokenizer."""
-    from tests.tiny_models import save
+    from tests.support.tiny_models import save
 
     root = tmp_path_factory.mktemp("models")
 

@@ -15,12 +15,12 @@ def test_the_wheel_holds_the_data_folders_and_runs_outside_the_checkout(tmp_path
         files = [path.relative_to(ROOT).as_posix() for path in (ROOT / folder).rglob("*") if path.is_file()]
         assert files
         assert {f"clues_eval/_bundled/{name}" for name in files} <= names
-    assert "clues_eval/human/static/annotate.js" in names
+    assert "clues_eval/annotation/static/annotate.js" in names
 
     def python(*arguments):
         environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
         return subprocess.check_output([sys.executable, *arguments], cwd=tmp_path, env=environment, encoding="utf-8")
 
-    assert python("-c", "from clues_eval.files import bundled; print(bundled('tasks'))").startswith(str(tmp_path))
+    assert python("-c", "from clues_eval.utils.files import bundled; print(bundled('tasks'))").startswith(str(tmp_path))
     assert "Floor" in python("-m", "clues_eval", "run", "majority", "--suite", "starter", "--out", "run")
     assert "<svg" in python("-m", "clues_eval", "leaderboard", "--tasks", "sst2", "--format", "html")

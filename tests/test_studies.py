@@ -5,8 +5,8 @@ import pytest
 from scipy.stats import pearsonr
 
 from clues_eval import compare, evaluate
-from clues_eval.advice.sweeping import read_sweep, variants
 from clues_eval.data.task_file import read_task_file
+from clues_eval.model_selection.sweeping import read_sweep, variants
 from clues_eval.report.table import table_of, text
 from studies import comparisons, findings
 from studies.comparisons import Outcome, Side, deviation_ratio, gain

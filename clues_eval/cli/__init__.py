@@ -8,19 +8,19 @@ from typing import Annotated
 import typer
 
 import clues_eval
-from clues_eval.cli import boards, humans, own_data, reading, running, studies, suites
+from clues_eval.cli import boards, humans, importing, own_data, results, running, studies, suites, variance
 from clues_eval.errors import CluesError
-from clues_eval.progress import note
+from clues_eval.utils.progress import note
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
     running.run,
     running.check,
-    reading.score,
-    reading.report,
-    reading.table,
-    reading.compare,
-    reading.variance,
+    results.score,
+    results.report,
+    results.table,
+    results.compare,
+    variance.variance,
     boards.submit,
     boards.verify,
     boards.leaderboard,
@@ -32,7 +32,7 @@ for command in (
     suites.export,
 ):
     app.command()(command)
-app.command("import")(own_data.import_)
+app.command("import")(importing.import_)
 app.command("list")(suites.list_)
 app.add_typer(humans.app, name="human")
 

@@ -10,9 +10,9 @@ from clues_eval.cli.options import AnyFormat, Data, Out, Plots, Tasks, names
 from clues_eval.cli.output import show
 from clues_eval.data.suite import OFFICIAL, open_suite
 from clues_eval.errors import InputError, unknown
-from clues_eval.progress import note
-from clues_eval.runs.run import load_run
-from clues_eval.runs.store import RunFolder
+from clues_eval.runner.run import load_run
+from clues_eval.runner.store import RunFolder
+from clues_eval.utils.progress import note
 
 Folder = Annotated[Path | None, Option("--leaderboard", metavar="DIR", help="Default: ./leaderboard.")]
 YesOrNo = Literal["yes", "no"] | None

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from clues_eval.cli.options import names
+from clues_eval.data.io.sheet import Reading
 from clues_eval.errors import InputError
-from clues_eval.sheets.sheet import Reading
-from clues_eval.types import Kind
+from clues_eval.protocol import Kind
 
 if TYPE_CHECKING:
-    from clues_eval.importing.rows import Request
+    from clues_eval.data.importing.rows import Request
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ class FileFlags:
     sheet: Annotated[str | None, Option(metavar="NAME", help="An Excel sheet, or a data set's split.")] = None
 
     def request(self) -> "Request":
-        from clues_eval.importing.columns import Columns
-        from clues_eval.importing.rows import Request
+        from clues_eval.data.importing.columns import Columns
+        from clues_eval.data.importing.rows import Request
 
         if self.kind is None:
             raise InputError("say what kind of task this is: --kind classification, pair, ner or mrc")

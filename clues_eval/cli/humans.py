@@ -6,15 +6,15 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
+from clues_eval.annotation.scoring import score_study
+from clues_eval.annotation.study import Study
 from clues_eval.cli.options import Data, Tasks, TextFormat, names
 from clues_eval.cli.output import show
 from clues_eval.data.baselines import store_baselines
 from clues_eval.data.suite import OFFICIAL, open_suite
 from clues_eval.errors import CluesError, InputError
-from clues_eval.human.scoring import score_study
-from clues_eval.human.study import Study
-from clues_eval.progress import note
 from clues_eval.report.table import Document, Value, number, table_of, text
+from clues_eval.utils.progress import note
 
 app = Typer(help="Measure a human baseline.", no_args_is_help=True, rich_markup_mode=None)
 Database = Annotated[Path, Option("--db", metavar="FILE", help="The study's SQLite file.")]
@@ -38,7 +38,7 @@ def serve(
     """Serve the annotation page, and print each annotator's private link."""
     import waitress
 
-    from clues_eval.human.server import create_app
+    from clues_eval.annotation.server import create_app
 
     earlier = Study(database).suite() if database.is_file() and database.stat().st_size else None
     opened = open_suite(suite or earlier or OFFICIAL, data)

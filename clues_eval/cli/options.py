@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from clues_eval.errors import InputError
-from clues_eval.runs.workers import Executor
+from clues_eval.runner.workers import Executor
 
 MethodName = Annotated[
     str, Argument(metavar="METHOD", help="A built-in or plug-in name, package.module:Name or file.py:Name.")
@@ -30,6 +30,9 @@ TextFormat = Annotated[
 AnyFormat = Annotated[
     Literal["table", "json", "csv", "markdown", "latex", "html"] | None, Option("--format", help="Default: table.")
 ]
+File = Annotated[str, Argument(metavar="FILE", help="A file, a saved data set's folder, or hf:OWNER/NAME.")]
+Seed = Annotated[int, Option(min=0, max=2**31, help="For everything random.")]
+Force = Annotated[bool, Option("--force", help="Replace what is there.")]
 _WORDS = {"true": True, "false": False, "null": None, "None": None, "True": True, "False": False}
 
 

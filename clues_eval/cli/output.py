@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from clues_eval.errors import InputError
-from clues_eval.files import write_atomically
-from clues_eval.progress import note
 from clues_eval.report.formats import FORMATS, to_terminal
 from clues_eval.report.table import Document
-from clues_eval.runs.run import Run
+from clues_eval.runner.run import Run
+from clues_eval.utils.files import write_atomically
+from clues_eval.utils.progress import note
 
 if TYPE_CHECKING:
     from clues_eval.report.board import Board

@@ -1,79 +1,26 @@
-"""Commands for a user's own labelled file: import it, choose a method on it, and label more with it."""
+"""Commands for a user's own labelled file: choose a method on it, and label more with it."""
 
 import json
 import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from clues_eval.cli.file_options import FileFlags, as_arguments, with_file_flags
-from clues_eval.cli.options import Model, Settings, TextFormat, method_settings, names
+from clues_eval.cli.importing import read_examples
+from clues_eval.cli.options import File, Force, Model, Seed, Settings, TextFormat, method_settings, names
 from clues_eval.cli.output import show
-from clues_eval.errors import CluesError, InputError, explain, listing, origin
-from clues_eval.files import replacing
-from clues_eval.progress import bars, note
-from clues_eval.sheets.sheet import Reading
+from clues_eval.data.io.sheet import Reading
+from clues_eval.errors import CluesError, InputError, explain, origin
+from clues_eval.utils.files import replacing
+from clues_eval.utils.progress import bars, note
 
 if TYPE_CHECKING:
-    from clues_eval.importing.labelled import Labelled
-
-File = Annotated[str, Argument(metavar="FILE", help="A file, a saved data set's folder, or hf:OWNER/NAME.")]
-Seed = Annotated[int, Option(min=0, max=2**31, help="For everything random.")]
-Force = Annotated[bool, Option("--force", help="Replace what is there.")]
-
-
-def read_examples(flags: FileFlags, file: str) -> "Labelled":
-    from clues_eval.importing.labelled import Source, read_labelled
-
-    request = flags.request()
-    return read_labelled([Source(file, request.reading, request.columns)], "task", request)
-
-
-@with_file_flags
-def import_(
-    flags: FileFlags,
-    file: File,
-    name: Annotated[str, Option(metavar="TASK", help="The new task's name.")],
-    out: Annotated[Path, Option(metavar="SUITE", help="The suite's folder, new or existing.")],
-    test: Annotated[str | None, Option(metavar="FILE", help="The test set. Default: drawn from FILE.")] = None,
-    test_sheet: Annotated[str | None, Option(metavar="NAME", help="The test set's sheet or split.")] = None,
-    test_text: Annotated[str | None, Option(metavar="COLUMN[,COLUMN]", help="If unlike FILE's.")] = None,
-    test_label: Annotated[str | None, Option(metavar="COLUMN", help="If unlike FILE's.")] = None,
-    test_size: Annotated[int | None, Option(min=1, help="Texts to hold out. Default: a third, up to 500.")] = None,
-    shots: Annotated[str, Option(metavar="8,500,all", help="The training sizes.")] = "10,20,30",
-    seed: Seed = 0,
-    force: Force = False,
-) -> None:
-    """Make a suite from a labelled file."""
-    from clues_eval.importing import drawing
-    from clues_eval.importing.labelled import Source, read_labelled
-    from clues_eval.importing.suite_writer import task_home, write_task
-
-    request, home = flags.request(), task_home(out, name, force)
-    sources = [Source(file, request.reading, request.columns)]
-    if test or test_sheet:
-        if test_size:
-            raise InputError("--test-size is for a drawn test set, and does not go with --test")
-        given = request.columns
-        columns = replace(given, text=names(test_text) or given.text, label=test_label or given.label)
-        sources.append(Source(test or file, replace(request.reading, sheet=test_sheet), columns))
-    task = read_labelled(sources, name, request)
-    if len(sources) > 1:
-        pool, held = drawing.without_test_texts(task.files[0], task.files[1], file), task.files[1]
-    else:
-        pool, held = drawing.hold_out(task.files[0], test_size, seed, file)
-    sets = drawing.training_sets(pool, tuple(names(shots) or ()), seed)
-    write_task(home, task, pool, held, sets)
-    classes = listing(task.info.labels or task.info.entity_types.values())
-    sizes = listing(sorted({size for size, _ in sets}))
-    print(f"{name}: {task.info.kind}{f' ({classes})' if classes else ''}, language {task.info.language}.")
-    print(f"{len(pool)} training rows in five splits of {sizes} shots; {len(held)} test rows.")
-    print(f"Edit {home / 'task.yaml'}, then: {shlex.join(['clues-eval', 'audit', '--suite', str(out)])}")
+    pass
 
 
 @with_file_flags
@@ -90,8 +37,8 @@ def choose(
     form: TextFormat = None,
 ) -> None:
     """Find which method to trust, by cross-validation."""
-    from clues_eval.advice.choosing import Contest, contenders
-    from clues_eval.advice.shortlist import shortlist
+    from clues_eval.model_selection.choosing import Contest, contenders
+    from clues_eval.model_selection.shortlist import shortlist
     from clues_eval.report.own_data import choice_report
 
     data = read_examples(flags, file)
@@ -144,11 +91,11 @@ def predict(
     force: Force = False,
 ) -> None:
     """Fit on all the examples, and label a new file."""
-    from clues_eval.advice import fitted as fitting
-    from clues_eval.advice.labelling import NO_TEXT, Labeller
-    from clues_eval.advice.shortlist import backbone_for
-    from clues_eval.importing.columns import Columns
-    from clues_eval.sheets.writing import WRITERS, extension_of
+    from clues_eval.data.importing.columns import Columns
+    from clues_eval.data.io.writing import WRITERS, extension_of
+    from clues_eval.model_selection import fitted as fitting
+    from clues_eval.model_selection.labelling import NO_TEXT, Labeller
+    from clues_eval.model_selection.shortlist import backbone_for
 
     if not (source or save) or (any((method, train, save)) if load else not train):
         raise InputError("give --train, with a METHOD if not auto, or else --load; and --input, or at least --save")

@@ -9,7 +9,6 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
-from clues_eval.augment import augmented
 from clues_eval.cli.options import (
     Data,
     ExecutorName,
@@ -29,12 +28,13 @@ from clues_eval.data.suite import OFFICIAL, STARTER, open_suite
 from clues_eval.data.task import Task
 from clues_eval.errors import InputError
 from clues_eval.methods import build
+from clues_eval.methods.augment import augmented
+from clues_eval.protocol import Method, Wrapper, unwrapped
 from clues_eval.report.table import one_line
-from clues_eval.runs.cell import Cell
-from clues_eval.runs.conformance import check_method
-from clues_eval.runs.dispatch import job_of
-from clues_eval.runs.evaluate import evaluate, grid_of, taken_by
-from clues_eval.types import Method, Wrapper, unwrapped
+from clues_eval.runner.cell import Cell
+from clues_eval.runner.conformance import check_method
+from clues_eval.runner.dispatch import job_of
+from clues_eval.runner.evaluate import evaluate, grid_of, taken_by
 
 
 def run(
@@ -93,7 +93,7 @@ def built_method(
 
 
 def _dry_run(method: Method, tasks: Mapping[str, Task], cells: Sequence[Cell]) -> None:
-    from clues_eval.methods.icl import InContextLearning
+    from clues_eval.methods.icl.method import InContextLearning
     from clues_eval.report.estimate import estimate_report
 
     jobs = {cell: job_of(tasks[cell.task], cell) for cell in cells}

@@ -9,21 +9,22 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from clues_eval.cli.file_options import FileFlags, with_file_flags
-from clues_eval.cli.options import Data, ExecutorName, Settings, TextFormat, Workers, method_settings
+from clues_eval.cli.importing import read_examples
+from clues_eval.cli.options import Data, ExecutorName, File, Seed, Settings, TextFormat, Workers, method_settings
 from clues_eval.cli.output import show
-from clues_eval.cli.own_data import File, Seed, read_examples, running_a_method
+from clues_eval.cli.own_data import running_a_method
 from clues_eval.cli.running import built_method
 from clues_eval.data.suite import OFFICIAL, open_suite
 from clues_eval.errors import InputError
-from clues_eval.files import replacing
-from clues_eval.progress import note, track
-from clues_eval.runs.evaluate import evaluate, grid_of
-from clues_eval.runs.store import RunFolder
-from clues_eval.types import Example, group_shots
+from clues_eval.protocol import Example, group_shots
+from clues_eval.runner.evaluate import evaluate, grid_of
+from clues_eval.runner.store import RunFolder
+from clues_eval.utils.files import replacing
+from clues_eval.utils.progress import note, track
 
 if TYPE_CHECKING:
-    from clues_eval.augment.eda import Copy
-    from clues_eval.importing.labelled import Labelled
+    from clues_eval.data.importing.labelled import Labelled
+    from clues_eval.methods.augment.eda import Copy
 
 
 def sweep(
@@ -36,7 +37,7 @@ def sweep(
     form: TextFormat = None,
 ) -> None:
     """Run a method over a grid of settings, and plot it."""
-    from clues_eval.advice.sweeping import read_sweep, variants
+    from clues_eval.model_selection.sweeping import read_sweep, variants
     from clues_eval.report.runs import board_of, run_report
 
     plan, methods = read_sweep(file), {}
@@ -78,9 +79,9 @@ def augment(
     seed: Seed = 0,
 ) -> None:
     """Write a file's examples, each with its EDA copies."""
-    from clues_eval.advice.drift import changed_answers
-    from clues_eval.augment import augmenter
-    from clues_eval.sheets.writing import WRITERS, extension_of
+    from clues_eval.data.io.writing import WRITERS, extension_of
+    from clues_eval.methods.augment import augmenter
+    from clues_eval.model_selection.drift import changed_answers
 
     extension = extension_of(out) if out else ".csv"
     if extension == ".conll":

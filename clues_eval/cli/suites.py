@@ -12,8 +12,8 @@ from clues_eval.cli.output import show
 from clues_eval.data.suite import OFFICIAL, STARTER, official_info, open_suite
 from clues_eval.data.task import AVERAGE
 from clues_eval.errors import InputError
-from clues_eval.files import as_json_lines
 from clues_eval.report.table import Document, Table, table_of, text
+from clues_eval.utils.files import as_json_lines
 
 
 def export(
@@ -48,14 +48,14 @@ def audit(
     out: Out = None,
 ) -> None:
     """Look for faults in a suite's data."""
-    from clues_eval.advice.audit import audit, estimated_tokens
+    from clues_eval.data.audit import audit, estimated_tokens
     from clues_eval.report.own_data import audit_report
 
     chosen = open_suite(suite, data if suite == OFFICIAL or not against else None).tasks(names(tasks))
     others = open_suite(against, data if against == OFFICIAL else None).tasks(None) if against else []
     count, limit, measured_by = estimated_tokens, 512, "estimated from words; --model counts a model's tokens"
     if model:
-        from clues_eval.models.checkpoint import Checkpoint
+        from clues_eval.backends.checkpoint import Checkpoint
 
         checkpoint = Checkpoint.resolve(model, None, "cpu", "float32")
         count, limit, measured_by = checkpoint.tokenizer.length, checkpoint.window, f"in tokens of {model}"

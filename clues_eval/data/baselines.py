@@ -7,7 +7,7 @@ from typing import Any
 
 from clues_eval.data.official import manifest
 from clues_eval.errors import InputError
-from clues_eval.files import as_json, bundled, read_stored, read_text, write_atomically
+from clues_eval.utils.files import as_json, bundled, read_stored, read_text, write_atomically
 
 FORMAT = 1
 

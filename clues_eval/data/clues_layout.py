@@ -8,7 +8,7 @@ from pathlib import Path
 
 from clues_eval.data.items import PLACEHOLDER, Item, parse_items
 from clues_eval.data.task import Task
-from clues_eval.types import Kind, TaskInfo, group_shots
+from clues_eval.protocol import Kind, TaskInfo, group_shots
 
 TEST_SUFFIX = "_test.jsonl"
 _TRAIN = re.compile(r"_train_([1-9]\d*)_(\d+)\.jsonl$")

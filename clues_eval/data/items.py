@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from clues_eval.errors import InputError
-from clues_eval.files import json_lines
-from clues_eval.types import Answer, Example, Query, TaskInfo, as_answer
+from clues_eval.protocol import Answer, Example, Query, TaskInfo, as_answer
+from clues_eval.utils.files import json_lines
 
 PLACEHOLDER = "@placeholder"
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from clues_eval.errors import InputError
-from clues_eval.files import bundled, decode, digest, read_bytes, read_stored
-from clues_eval.progress import note
+from clues_eval.utils.files import bundled, decode, digest, read_bytes, read_stored
+from clues_eval.utils.progress import note
 
 ARCHIVE = "CLUES-JSON.zip"
 ROOT = "CLUES-JSON"

@@ -11,9 +11,9 @@ from typing import Any, get_args
 from clues_eval.data.items import Item, field, row_id, strings
 from clues_eval.data.task import text_key
 from clues_eval.errors import InputError, listing
-from clues_eval.files import as_json_lines, json_lines, read_text
 from clues_eval.metrics import item_s1, normalized_s1, strict_s1
-from clues_eval.types import Prediction, Status, as_answer
+from clues_eval.protocol import Prediction, Status, as_answer
+from clues_eval.utils.files import as_json_lines, json_lines, read_text
 
 STATUSES: tuple[Status, ...] = get_args(Status)
 

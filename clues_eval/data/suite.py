@@ -12,9 +12,9 @@ from clues_eval.data.baselines import human_baseline
 from clues_eval.data.items import parse_items
 from clues_eval.data.task import Task
 from clues_eval.errors import InputError, unknown
-from clues_eval.files import bundled, read_stored, read_text
-from clues_eval.progress import note
-from clues_eval.types import TaskInfo
+from clues_eval.protocol import TaskInfo
+from clues_eval.utils.files import bundled, read_stored, read_text
+from clues_eval.utils.progress import note
 
 OFFICIAL = "clues"
 STARTER = "starter"

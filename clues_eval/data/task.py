@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple
 
 from clues_eval.data.items import Item
 from clues_eval.errors import InputError, listing, unknown
-from clues_eval.files import digest
 from clues_eval.metrics import item_s1
-from clues_eval.types import Prediction, TaskInfo
+from clues_eval.protocol import Prediction, TaskInfo
+from clues_eval.utils.files import digest
 
 DEFAULT_TEMPLATE = "default"
 HEAVY_OVERLAP = 0.25

@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal, NamedTuple
 import yaml
 from pydantic import BeforeValidator, Field
 
-from clues_eval import templates
 from clues_eval.data.task import DEFAULT_TEMPLATE
 from clues_eval.errors import InputError, unknown
-from clues_eval.types import Kind, TaskInfo, Template
-from clues_eval.yaml_files import Declared, Fault, Text, read_yaml
+from clues_eval.protocol import Kind, TaskInfo, Template
+from clues_eval.text import templates
+from clues_eval.utils.yaml_files import Declared, Fault, Text, read_yaml
 
 FORMAT = 1
 # Task and template names become file names in a run.

@@ -7,8 +7,8 @@ from pathlib import Path
 from clues_eval.data.predictions import score_predictions
 from clues_eval.data.suite import OFFICIAL, open_suite
 from clues_eval.errors import InputError, unknown
-from clues_eval.files import bundled
-from clues_eval.runs.run import Run, load_run, row_of
+from clues_eval.runner.run import Run, load_run, row_of
+from clues_eval.utils.files import bundled
 
 ENTRY = "entry:"
 

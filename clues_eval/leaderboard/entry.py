@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from clues_eval.errors import InputError, explain
-from clues_eval.files import as_json, digest, read_stored
-from clues_eval.runs.cell import Cell
-from clues_eval.runs.results import CellResult, Results, TaskSheet
+from clues_eval.protocol import Prediction
+from clues_eval.runner.cell import Cell
+from clues_eval.runner.results import CellResult, Results, TaskSheet
 from clues_eval.stats.summary import summarise
-from clues_eval.types import Prediction
+from clues_eval.utils.files import as_json, digest, read_stored
 
 FORMAT = 1
 ChosenOn = Literal["nothing", "literature", "training-split", "outside-data", "test-set"]

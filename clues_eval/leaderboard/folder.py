@@ -6,14 +6,14 @@ from pathlib import Path
 
 from clues_eval.data.task import DEFAULT_TEMPLATE
 from clues_eval.errors import InputError, unknown
-from clues_eval.files import bundled, digest, read_text, write_atomically
 from clues_eval.leaderboard.entry import Declarations, Entry, entry_of, read_entry
 from clues_eval.leaderboard.published import published_systems
 from clues_eval.leaderboard.rules import violations
 from clues_eval.leaderboard.standings import board_of, standings
 from clues_eval.report.formats import FORMATS
 from clues_eval.report.side_by_side import FLOOR, HUMANS
-from clues_eval.runs.results import Results
+from clues_eval.runner.results import Results
+from clues_eval.utils.files import bundled, digest, read_text, write_atomically
 
 LOCAL = Path("leaderboard")
 _TABLES = {"README.md": "markdown", "tables.csv": "csv", "tables.tex": "latex"}

@@ -4,10 +4,10 @@ import csv
 
 from clues_eval.data.official import manifest
 from clues_eval.errors import unknown
-from clues_eval.files import bundled, read_text
 from clues_eval.report.board import ALL_SHOTS, System
-from clues_eval.runs.results import Group
+from clues_eval.runner.results import Group
 from clues_eval.stats.summary import Score, aggregates
+from clues_eval.utils.files import bundled, read_text
 
 PUBLISHED = "published:"
 

@@ -7,9 +7,9 @@ from itertools import product
 
 from clues_eval.data.official import manifest
 from clues_eval.errors import listing
-from clues_eval.files import bundled, read_text
 from clues_eval.leaderboard.entry import Declarations
-from clues_eval.runs.results import Group, Results
+from clues_eval.runner.results import Group, Results
+from clues_eval.utils.files import bundled, read_text
 
 SHOTS = (10, 20, 30)
 RANKED_BY = 30

@@ -14,7 +14,7 @@ from clues_eval.leaderboard.rules import RANKED_BY, SHOTS, is_web_address, why_u
 from clues_eval.report.board import ALL_SHOTS, Board, System, legend
 from clues_eval.report.side_by_side import FLOOR, HUMANS
 from clues_eval.report.table import BLANK, Document, Row, Table, Value, number, table_of, text
-from clues_eval.runs.results import Group
+from clues_eval.runner.results import Group
 from clues_eval.stats.summary import Score
 
 _LEAD = (

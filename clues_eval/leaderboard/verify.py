@@ -7,10 +7,10 @@ from pathlib import Path
 from clues_eval.data.predictions import item_scores
 from clues_eval.data.task import Task
 from clues_eval.errors import InputError
-from clues_eval.files import digest
 from clues_eval.leaderboard.entry import Entry, figures, predictions_of, read_entry
 from clues_eval.leaderboard.rules import violations
-from clues_eval.runs.results import TaskSheet
+from clues_eval.runner.results import TaskSheet
+from clues_eval.utils.files import digest
 
 _TOLERANCE = 2e-4  # stored figures have four decimals
 

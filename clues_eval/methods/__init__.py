@@ -9,24 +9,24 @@ from types import ModuleType
 from typing import Any
 
 from clues_eval.errors import CluesError, InputError, explain, unknown
-from clues_eval.files import digest, read_bytes
-from clues_eval.types import Method
+from clues_eval.protocol import Method
+from clues_eval.utils.files import digest, read_bytes
 
 BUILT_IN = {
-    "empty": "clues_eval.methods.floors:Empty",
-    "majority": "clues_eval.methods.floors:Majority",
-    "random": "clues_eval.methods.floors:Random",
-    "auto": "clues_eval.methods.auto:Auto",
-    "classic-ft": "clues_eval.methods.classic_ft:ClassicFineTuning",
-    "prompt-ft": "clues_eval.methods.prompt_ft:PromptFineTuning",
-    "icl": "clues_eval.methods.icl:InContextLearning",
-    "rules": "clues_eval.methods.rules:Rules",
-    "naive-bayes": "clues_eval.methods.bag_of_words:NaiveBayes",
-    "tfidf": "clues_eval.methods.bag_of_words:Tfidf",
-    "embed": "clues_eval.methods.embed:Embed",
-    "cnn": "clues_eval.methods.from_scratch:Cnn",
-    "rnn": "clues_eval.methods.from_scratch:Rnn",
-    "transformer": "clues_eval.methods.from_scratch:Transformer",
+    "empty": "clues_eval.methods.baselines.floors:Empty",
+    "majority": "clues_eval.methods.baselines.floors:Majority",
+    "random": "clues_eval.methods.baselines.floors:Random",
+    "auto": "clues_eval.methods.auto.method:Auto",
+    "classic-ft": "clues_eval.methods.finetune.classic:ClassicFineTuning",
+    "prompt-ft": "clues_eval.methods.finetune.prompt:PromptFineTuning",
+    "icl": "clues_eval.methods.icl.method:InContextLearning",
+    "rules": "clues_eval.methods.baselines.rules:Rules",
+    "naive-bayes": "clues_eval.methods.linear.bag_of_words:NaiveBayes",
+    "tfidf": "clues_eval.methods.linear.bag_of_words:Tfidf",
+    "embed": "clues_eval.methods.linear.embed:Embed",
+    "cnn": "clues_eval.methods.scratch.method:Cnn",
+    "rnn": "clues_eval.methods.scratch.method:Rnn",
+    "transformer": "clues_eval.methods.scratch.method:Transformer",
 }
 
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from clues_eval.errors import InputError
-from clues_eval.types import Query, TaskInfo
+from clues_eval.protocol import Query, TaskInfo
 
 if TYPE_CHECKING:
-    from clues_eval.models.checkpoint import Checkpoint
+    from clues_eval.backends.checkpoint import Checkpoint
 
 Count = Annotated[int, Field(gt=0)]
 
@@ -64,7 +64,7 @@ class WithModel(BuiltIn):
     incidental: ClassVar[set[str]] = {"device", "dtype", "revision"}  # the last two count as resolved
 
     def checkpoint(self) -> "Checkpoint":
-        from clues_eval.models.checkpoint import Checkpoint
+        from clues_eval.backends.checkpoint import Checkpoint
 
         return Checkpoint.resolve(self.model, self.revision, self.device, self.dtype)
 

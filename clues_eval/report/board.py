@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from clues_eval.data.task import AVERAGE
 from clues_eval.report.table import BLANK, Table, Value
-from clues_eval.runs.results import Group, Results
+from clues_eval.runner.results import Group, Results
 from clues_eval.stats.paired import tied_with
 from clues_eval.stats.summary import Score, aggregates, summarise
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from clues_eval.protocol import Estimate
 from clues_eval.report.table import BLANK, Document, number, table_of, text
-from clues_eval.runs.cell import Cell
-from clues_eval.types import Estimate
+from clues_eval.runner.cell import Cell
 
 _COUNTS = {
     "cells": "Cells",

@@ -9,7 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from clues_eval.report.board import Board
 from clues_eval.report.plots import PLOTS, panel_svg, series_of
 from clues_eval.report.table import Document
-from clues_eval.runs.run import Run
+from clues_eval.runner.run import Run
 
 _PAGE = Path(__file__).parent / "page"
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from clues_eval.chances import chances
 from clues_eval.errors import listing
 from clues_eval.report.table import Document, Row, Table, number, table_of, text
-from clues_eval.runs.results import Group
-from clues_eval.runs.run import Run
+from clues_eval.runner.results import Group
+from clues_eval.runner.run import Run
 from clues_eval.stats import classes
+from clues_eval.stats.probabilities import chances
 
 _MOST_COLUMNS = 12
 _CURVE_POINTS = 200

@@ -8,8 +8,8 @@ from clues_eval.report.board import interval_text
 from clues_eval.report.table import Document, Value, number, table_of, text
 
 if TYPE_CHECKING:
-    from clues_eval.advice.audit.findings import Finding
-    from clues_eval.advice.choosing import Standing, Trial
+    from clues_eval.data.audit.findings import Finding
+    from clues_eval.model_selection.choosing import Standing, Trial
 
 
 def audit_report(found: Mapping[str, Sequence["Finding"]], measured_by: str) -> Document:

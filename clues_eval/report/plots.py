@@ -14,12 +14,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from clues_eval.files import write_atomically
 from clues_eval.report.board import ALL_SHOTS, Board, System
 from clues_eval.report.measures import curve_of
 from clues_eval.report.table import one_line
-from clues_eval.runs.run import Run
+from clues_eval.runner.run import Run
 from clues_eval.stats.summary import Score
+from clues_eval.utils.files import write_atomically
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#8c510a")

@@ -9,9 +9,9 @@ from clues_eval.data.task import DEFAULT_TEMPLATE, HEAVY_OVERLAP
 from clues_eval.errors import listing
 from clues_eval.report.board import Board, System, interval_text, legend
 from clues_eval.report.table import BLANK, Document, Row, Table, Value, number, table_of, text
-from clues_eval.runs.evaluate import incomplete_message
-from clues_eval.runs.results import Group, Results
-from clues_eval.runs.run import Run
+from clues_eval.runner.evaluate import incomplete_message
+from clues_eval.runner.results import Group, Results
+from clues_eval.runner.run import Run
 from clues_eval.stats.paired import require_same_data
 
 _COUNTED = {

@@ -7,7 +7,7 @@ from clues_eval.data.task import AVERAGE
 from clues_eval.errors import InputError, unknown
 from clues_eval.report.board import Board, System, legend
 from clues_eval.report.table import BLANK, Document, Row, Table, Value, number, text
-from clues_eval.runs.results import Group
+from clues_eval.runner.results import Group
 from clues_eval.stats.summary import aggregates
 
 HUMANS, FLOOR = "Humans", "Floor"

@@ -6,7 +6,7 @@ from itertools import groupby
 from statistics import fmean
 from typing import NamedTuple
 
-from clues_eval.types import Answer
+from clues_eval.protocol import Answer
 
 Pair = tuple[Answer, Answer]
 """What was predicted, and the gold. A failure predicts nothing."""

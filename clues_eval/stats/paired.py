@@ -7,7 +7,7 @@ import numpy as np
 
 from clues_eval.data.task import AVERAGE
 from clues_eval.errors import InputError, listing
-from clues_eval.runs.results import Group, Results
+from clues_eval.runner.results import Group, Results
 from clues_eval.stats.interval import ALPHA, Estimate, average, estimate, holm
 from clues_eval.stats.summary import split_table
 

@@ -8,7 +8,7 @@ from statistics import fmean, stdev
 import numpy as np
 
 from clues_eval.data.task import AVERAGE, DEFAULT_TEMPLATE
-from clues_eval.runs.results import CellResult, Group, Results
+from clues_eval.runner.results import CellResult, Group, Results
 from clues_eval.stats.interval import Estimate, Scores, average, estimate
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import fdtrc
 
-from clues_eval.runs.results import CellResult, Group, Results
+from clues_eval.runner.results import CellResult, Group, Results
 from clues_eval.stats.interval import ALPHA, Estimate, mean_squares
 from clues_eval.stats.summary import Score, split_table, summarise
 

@@ -1,0 +1,53 @@
+"""From a study's answers to a human baseline."""
+
+from collections.abc import Mapping
+from itertools import combinations
+from statistics import fmean, median, stdev
+from typing import Any
+
+from clues_eval.annotation.study import Place, Study
+from clues_eval.data.task import Task
+from clues_eval.metrics import item_s1, s1
+from clues_eval.protocol import Answer, Prediction
+
+Row = dict[str, Any]
+
+
+def score_study(study: Study, tasks: Mapping[str, Task]) -> tuple[list[Row], list[Row]]:
+    """A row for each annotator and task; and a baseline for each task and shots, of those who finished."""
+    people: list[Row] = []
+    finished: dict[tuple[str, int], list[tuple[Row, list[Answer]]]] = {}
+    for annotator in study.annotators():
+        answers = study.answers(annotator)
+        for task in (tasks[name] for name in annotator.tasks):
+            done = [(item, given) for item in task.test if (given := answers.get(Place(task.name, "test", item.id)))]
+            complete = len(done) == len(task.test)
+            row = {
+                "annotator": annotator.name,
+                "task": task.name,
+                "shots": annotator.shots,
+                "split": annotator.split,
+                "answered": len(done),
+                "items": len(task.test),
+                "s1": 100 * fmean(item_s1(Prediction(g.answer), item.gold) for item, g in done) if complete else None,
+                "seconds_per_item": median(given.seconds for _, given in done) if done else None,
+            }
+            people.append(row)
+            if complete:
+                finished.setdefault((task.name, annotator.shots), []).append((row, [g.answer for _, g in done]))
+    return people, [_baseline(tasks[name], shots, group) for (name, shots), group in finished.items()]
+
+
+def _baseline(task: Task, shots: int, group: list[tuple[Row, list[Answer]]]) -> Row:
+    scores = [row["s1"] for row, _ in group]
+    pairs = [100 * fmean(map(s1, first, second)) for (_, first), (_, second) in combinations(group, 2)]
+    return {
+        "task": task.name,
+        "shots": shots,
+        "mean": fmean(scores),
+        "std": stdev(scores) if pairs else None,
+        "agreement": fmean(pairs) if pairs else None,
+        "annotators": len(group),
+        "seconds_per_item": median(row["seconds_per_item"] for row, _ in group),
+        "data": task.data_hash,
+    }

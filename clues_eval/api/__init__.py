@@ -1,0 +1,1 @@
+"""The Python functions behind the commands. Their public names are exported from `clues_eval`."""

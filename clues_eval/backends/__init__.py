@@ -1,0 +1,1 @@
+"""All that knows a model's architecture, a device or a server."""

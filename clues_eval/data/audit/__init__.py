@@ -1,0 +1,44 @@
+"""General checks of a task's data. None of them knows any task by name."""
+
+from collections.abc import Callable, Sequence
+
+from clues_eval.data.audit.answers import check_balance, check_bounds, check_shift, check_spans
+from clues_eval.data.audit.findings import Finding, about
+from clues_eval.data.audit.giveaways import check_leaks, check_shortcuts
+from clues_eval.data.audit.other_suite import check_against
+from clues_eval.data.audit.rows import check_form, check_questions
+from clues_eval.data.audit.sets import check_conflicts, check_overlap, check_splits
+from clues_eval.data.items import Item
+from clues_eval.data.task import Task
+from clues_eval.text.spans import units
+
+
+def audit(task: Task, length: Callable[[str], int], window: int, others: Sequence[Task] = ()) -> list[Finding]:
+    checks = (
+        check_bounds,
+        check_balance,
+        check_shift,
+        check_overlap,
+        check_conflicts,
+        check_spans,
+        check_splits,
+        check_questions,
+        check_form,
+        check_leaks,
+        check_shortcuts,
+    )
+    pool = _pool(task)
+    found = [finding for check in checks for finding in check(task, pool)]
+    found += [finding for other in others for finding in check_against([*pool, *task.test], other)]
+    long = [item for item in task.test if length(f"{item.query.question} {item.query.context}") > window]
+    return found + list(about("window", long, f"test items are longer than a window of {window} tokens"))
+
+
+def estimated_tokens(text: str) -> int:
+    """Subword tokenizers cut some words in two."""
+    return round(1.15 * len(units(text)))
+
+
+def _pool(task: Task) -> list[Item]:
+    """Every training example, once."""
+    return list({(item.query, item.gold): item for items in task.training_sets.values() for item in items}.values())

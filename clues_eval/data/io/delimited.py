@@ -1,0 +1,121 @@
+"""CSV, TSV and their looser kin."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from clues_eval.data.io.grid import sheet_of
+from clues_eval.data.io.names import TEXT
+from clues_eval.data.io.sheet import MAX_TEXT, Reading, Record, Sheet, key
+from clues_eval.errors import InputError
+from clues_eval.utils.progress import note
+
+Lines = Callable[[], Iterator[str]]
+_SEPARATORS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars"}
+_BY_EXTENSION = {".csv": ",", ".tsv": "\t"}
+_LABEL_FIRST = re.compile(r"\s*(?:__label__(\S+)|(-?\d+))(?: +(.*))?\s*", re.DOTALL)
+_SAMPLE = 500
+
+
+def read_delimited(path: Path, lines: Lines, reading: Reading, labelled: bool) -> Sheet:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT))
+    head = list(islice((line for line in lines() if line.strip()), _SAMPLE))
+    usual = _BY_EXTENSION.get(path.suffix.lower())
+    declared = re.fullmatch(r"sep=(.)\n?", head[0]) if head else None  # Excel's hint
+    separator = _named(reading.separator) or (declared and declared[1])
+    if not separator and not usual and head and not any("\t" in line for line in head):
+        labels = [match[1] or match[2] for line in head if (match := _LABEL_FIRST.fullmatch(line))]
+        if len(labels) > 0.9 * len(head) and len(set(labels)) <= max(2, len(labels) // 2):
+            note(f"{path}: read as a label, a space and a text on each line.")
+            return Sheet(str(path), ["label", "text"], partial(_label_first, path, lines))
+        if not labelled:  # prose holds commas, so they prove nothing here
+            return Sheet(str(path), ["text"], partial(_one_per_line, lines))
+    separator = separator or _likeliest(head, usual)
+    if separator != usual:
+        note(f"{path}: read as separated by {_SEPARATORS.get(separator, repr(separator))}.")
+    quoted = separator != "\t" or _tabs_are_quoted(path, lines)
+    return sheet_of(str(path), lambda: _rows(path, lines(), separator, quoted), reading)
+
+
+def _named(separator: str | None) -> str | None:
+    separator = {"tab": "\t", "\\t": "\t"}.get(separator or "", separator)
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+        raise InputError(f"--separator: expected one character or 'tab', not {separator!r}")
+    return separator
+
+
+def _likeliest(head: list[str], usual: str | None) -> str:
+    """The separator that gives the most rows the same number of cells."""
+
+    def fit(separator: str) -> tuple[float, bool]:
+        try:
+            widths = [len(row) for row in csv.reader(head, delimiter=separator, skipinitialspace=True)]
+        except csv.Error:
+            return 0, False
+        [(width, count)] = Counter(widths or [0]).most_common(1)
+        return round(count / len(widths), 1) if width > 1 else 0, separator in (usual, "\t")
+
+    best = max(_SEPARATORS, key=fit)
+    one_column = head and key(head[0]) in map(key, TEXT)
+    return best if fit(best)[0] >= 0.5 and not one_column else usual or ","
+
+
+def _tidied(lines: Iterable[str]) -> Iterator[str]:
+    """Spaces after a row's closing quote are stray, and would otherwise be a syntax error."""
+    quotes = 0
+    for line in lines:
+        quotes += line.count('"')
+        yield line if quotes % 2 else re.sub(r'" +(\n?)$', r'"\1', line)
+
+
+def _rows(path: Path, lines: Iterable[str], separator: str, quoted: bool) -> Iterator[tuple[str, list[str]]]:
+    reader = csv.reader(
+        _tidied(lines), delimiter=separator, quotechar='"' if quoted else None, skipinitialspace=True, strict=True
+    )
+    start = 1
+    try:
+        for cells in reader:
+            yield f"line {start}", cells
+            start = reader.line_num + 1
+    except csv.Error as error:
+        too_long = "field limit" in str(error)
+        cause = f"a text is over {MAX_TEXT:,} characters long, or a" if too_long else "a"
+        raise InputError(
+            f'{path}, line {start}: {cause} quote is not closed, or one inside it is not doubled ("")'
+        ) from None
+
+
+def _tabs_are_quoted(path: Path, lines: Lines) -> bool:
+    """Spreadsheets quote their TSV and corpora do not. Quotes count unless they would swallow rows."""
+
+    def widths(quoted: bool) -> Counter[int]:
+        return Counter(len(cells) for _, cells in _rows(path, lines(), "\t", quoted) if len(cells) > 1)
+
+    try:
+        with_quotes = widths(True)
+    except InputError:
+        return False
+    without = widths(False)
+    swallows = len(without) == 1 and without.total() > with_quotes.total()
+    if swallows:
+        note(f"{path}: quotes are read as text, since each line is a whole row.")
+    return not swallows
+
+
+def _label_first(path: Path, lines: Lines) -> Iterator[Record]:
+    for number, line in enumerate(lines(), start=1):
+        if match := _LABEL_FIRST.fullmatch(line):
+            if (match[3] or "").startswith("__label__"):
+                raise InputError(f"{path}, line {number}: several labels on a line are not read; use a table")
+            yield Record(f"line {number}", {"label": match[1] or match[2], "text": (match[3] or "").strip()})
+        elif line.strip():
+            raise InputError(f"{path}, line {number}: the other lines start with a label, and this one does not")
+
+
+def _one_per_line(lines: Lines) -> Iterator[Record]:
+    numbered = enumerate(lines(), start=1)
+    return (Record(f"line {number}", {"text": line.rstrip("\n")}) for number, line in numbered if line.strip())

@@ -1,0 +1,152 @@
+"""A linear score for every span of a text, from features of its first word, its last and those inside."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch.nn.utils.rnn import pad_sequence
+
+from clues_eval.methods.auto.heads import Scaler, folds, most_probable
+from clues_eval.methods.auto.passages import Passage
+
+Place = tuple[int, int]
+"""The first and the last word."""
+_NEVER = -1e4
+_USUAL_WORDS, _MOST_WORDS = 10, 40
+_VARIANCE = 2.0
+
+
+class Block(NamedTuple):
+    rows: torch.Tensor
+    """One for each word."""
+    length: float | None = None
+    """If given, the rows are standardised and scaled to it."""
+    prior: float = 0.0
+
+
+class Words(NamedTuple):
+    starts: list[Block]
+    ends: list[Block]
+    insides: list[Block]
+
+
+def described(passage: Passage, edges: Sequence[torch.Tensor], marks: Sequence[bool] = ()) -> Words:
+    """The features that tell where a phrase begins and ends. `marks` is one more of each word's shape."""
+    first, last, mean, before, after = edges
+    shapes = torch.tensor([_shape(passage, index) for index in range(len(passage.words))]).float()
+    shapes = torch.cat([shapes, torch.tensor(marks or [False] * len(shapes))[:, None]], 1)
+    return Words(
+        [Block(shapes), Block(shifted(shapes, 1)), Block(first, 2), Block(before, 3)],
+        [Block(shapes), Block(shifted(shapes, -1)), Block(last, 2), Block(after, 3)],
+        [Block(shapes), Block(mean, 2)],
+    )
+
+
+def shifted(rows: torch.Tensor, by: int) -> torch.Tensor:
+    """Each word gets the row of the word before it (1) or after it (-1)."""
+    nothing = torch.zeros_like(rows[:1])
+    return torch.cat([nothing, rows[:-1]] if by > 0 else [rows[1:], nothing])
+
+
+def _shape(passage: Passage, index: int) -> list[bool]:
+    word, start = passage.spelled(index, index), passage.words[index][0]
+    capital, attached = word[0].isupper(), index > 0 and passage.words[index - 1][1] == start
+    kind = [word.isupper(), word.islower(), word[0].isdigit(), not word[0].isalnum(), word in ".?!;。？！；"]
+    return [True, index == 0, attached, capital, capital and index > 0 and not word.isupper(), *kind]
+
+
+class SpanScorer:
+    """With `single`, a text has one right span. Otherwise it has any that do not overlap, as in a semi-Markov CRF.
+
+    Probabilities come as (first word, further words).
+    """
+
+    def __init__(self, texts: Sequence[Words], gold: Sequence[Sequence[Place]], single: bool) -> None:
+        self.single, self.gold = single, gold
+        longest = max((last - first + 1 for places in gold for first, last in places), default=0)
+        self.most_words = min(max(_USUAL_WORDS, longest), _MOST_WORDS)
+        self.scalers = [
+            [
+                Scaler(torch.cat([text[role][n].rows for text in texts]), block.length) if block.length else None
+                for n, block in enumerate(blocks)
+            ]
+            for role, blocks in enumerate(texts[0])
+        ]
+        priors = [torch.full(block.rows.shape[1:], block.prior) for blocks in texts[0] for block in blocks]
+        self.prior = torch.cat([*priors, torch.tensor([0.0, -1.0 if single else 0.0, 0.0])])
+        self.texts = [self._rows(text) for text in texts]
+        self.weights = self._fit(range(len(texts)))
+
+    def __call__(self, text: Words) -> torch.Tensor:
+        return self._probabilities(self._rows(text), self.weights)
+
+    def held_out(self) -> list[torch.Tensor]:
+        """For each training text, the probabilities from weights that did not learn from it."""
+        found: dict[int, torch.Tensor] = {}
+        for known, held in folds(len(self.texts)):
+            weights = self._fit(known)
+            found |= {index: self._probabilities(self.texts[index], weights) for index in held}
+        return [found[index] for index in range(len(self.texts))]
+
+    def _rows(self, text: Words) -> list[torch.Tensor]:
+        return [
+            torch.cat([scale(b.rows) if scale else b.rows for scale, b in zip(scalers, blocks, strict=True)], 1)
+            for scalers, blocks in zip(self.scalers, text, strict=True)
+        ]
+
+    def _fit(self, indices: Sequence[int]) -> torch.Tensor:
+        gold = {n: [(a, b - a) for a, b in self.gold[n] if b - a < self.most_words] for n in indices}
+        # A span too long to be scored must not be taught as "no span".
+        taught = [n for n in indices if (gold[n] if self.single else len(gold[n]) == len(self.gold[n]))]
+        if not taught:
+            return self.prior
+        rows = [torch.cat([self.texts[n][role] for n in taught]) for role in range(3)]
+        lengths = [len(self.texts[n][0]) for n in taught]
+        right = torch.zeros(len(taught), max(lengths), self.most_words, dtype=torch.bool)
+        for text, index in zip(right, taught, strict=True):
+            for place in gold[index]:
+                text[place] = True
+
+        def loss(weights: torch.Tensor) -> torch.Tensor:
+            scores = self._scores(rows, lengths, weights)
+            wanted = self._total(scores.masked_fill(~right, _NEVER)) if self.single else scores[right]
+            return self._total(scores).sum() - wanted.sum()
+
+        return most_probable(loss, self.prior, _VARIANCE)
+
+    def _scores(self, rows: Sequence[torch.Tensor], lengths: list[int], weights: torch.Tensor) -> torch.Tensor:
+        *roles, (constant, per_doubling, per_word) = weights.split([*(role.shape[1] for role in rows), 3])
+        start, end, inside = (
+            pad_sequence(list((role @ some).split(lengths)), batch_first=True)
+            for role, some in zip(rows, roles, strict=True)
+        )
+        sizes = torch.arange(1, self.most_words + 1)
+
+        def following(scores: torch.Tensor) -> torch.Tensor:
+            return torch.nn.functional.pad(scores, (0, self.most_words - 1)).unfold(1, self.most_words, 1)
+
+        within = following(inside).cumsum(2) / (sizes.sqrt() if self.single else 1)
+        by_size = 3 * constant + per_doubling * sizes.log() + 0.3 * per_word * sizes
+        beyond = torch.arange(start.shape[1])[:, None] + sizes > torch.tensor(lengths)[:, None, None]
+        scores: torch.Tensor = start[..., None] + following(end) + within + by_size
+        return scores.masked_fill(beyond, _NEVER)
+
+    def _total(self, scores: torch.Tensor) -> torch.Tensor:
+        """For each text, the logarithm of the summed weight of all its possible answers."""
+        if self.single:
+            return scores.flatten(1).logsumexp(1)
+        ahead = scores.new_zeros(len(scores), self.most_words)  # the totals from each of the next words on
+        for starting in reversed(scores.unbind(1)):
+            here = torch.cat([ahead[:, :1], starting + ahead], 1).logsumexp(1, keepdim=True)
+            ahead = torch.cat([here, ahead[:, :-1]], 1)
+        return ahead[:, 0]
+
+    def _probabilities(self, rows: Sequence[torch.Tensor], weights: torch.Tensor) -> torch.Tensor:
+        with torch.enable_grad():  # a span's probability is the derivative of the total by its score
+            scores = self._scores(rows, [len(rows[0])], weights).requires_grad_()
+            return torch.autograd.grad(self._total(scores).sum(), scores)[0][0]
+
+
+def likely(probabilities: torch.Tensor, least: float) -> dict[Place, float]:
+    places = (probabilities > least).nonzero().tolist()
+    return {(first, first + further): float(probabilities[first, further]) for first, further in places}

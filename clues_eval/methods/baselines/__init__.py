@@ -1,0 +1,1 @@
+"""Methods without a model: the floors, and keyword rules."""

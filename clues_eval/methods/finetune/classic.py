@@ -1,0 +1,50 @@
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from clues_eval.methods.finetune.base import UNTIL_FITTED, FineTuning
+from clues_eval.protocol import Example, Predictor, TaskInfo
+
+if TYPE_CHECKING:
+    from clues_eval.methods.finetune.training import Objective
+
+_SEQ2SEQ_LEARNING_RATE = 3e-4  # T5's weights are on a larger scale, and barely move at an encoder's rate
+
+
+class ClassicFineTuning(FineTuning):
+    """Fine-tunes an encoder or a decoder under a new head, or an encoder-decoder to write the set."""
+
+    name: ClassVar[str] = "classic-ft"
+    recipes: ClassVar[dict[str, dict[str, Any]]] = {
+        "default": UNTIL_FITTED,
+        "clues": {
+            "optimizer": "adamax",
+            "learning_rate": 5e-5,
+            "head_learning_rate": 5e-5,
+            "batch_size": 16,
+            "epochs": 3,
+            "warmup_steps": 0,
+            "decay": True,
+            "stop_loss": 0.0,
+        },
+    }
+
+    def chosen_recipe(self) -> dict[str, Any]:
+        if self.recipe == "default" and self.checkpoint().config.is_encoder_decoder:
+            return UNTIL_FITTED | {"learning_rate": _SEQ2SEQ_LEARNING_RATE}
+        return super().chosen_recipe()
+
+    def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
+        if not train and not self.checkpoint().config.is_encoder_decoder:
+            raise ValueError("at 0 shots the new head would stay random; use prompt-ft or icl")
+        return super().fit(task, train, seed)
+
+    def objective(self, task: TaskInfo, shown: Sequence[Example], seed: int) -> "Objective[Any]":
+        from clues_eval.methods.finetune.generation import GenerationObjective
+        from clues_eval.methods.finetune.last_token import LastTokenObjective
+
+        checkpoint = self.checkpoint()
+        if checkpoint.config.is_encoder_decoder:
+            return GenerationObjective(checkpoint, task, self.window, self.max_answer_tokens)
+        if task.labels and not checkpoint.is_masked:
+            return LastTokenObjective(checkpoint, task, self.window)
+        return self.reader(task, prompted=False)

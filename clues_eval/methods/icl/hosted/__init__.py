@@ -1,0 +1,1 @@
+"""In-context learning through a chat server."""

@@ -1,0 +1,1 @@
+"""Linear classifiers over word counts or sentence embeddings."""

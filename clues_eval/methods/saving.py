@@ -1,0 +1,31 @@
+"""What a fitted method writes about itself: versioned JSON, and never a pickle."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from clues_eval.protocol import Example, Query, TaskInfo, Template
+from clues_eval.utils.files import as_json, read_stored, write_atomically
+
+FORMAT = 1
+STATE = "state.json"
+WEIGHTS = "weights.safetensors"
+
+
+def save_state(path: Path, task: TaskInfo, examples: Sequence[Example] = (), **more: Any) -> None:
+    rows = [{**asdict(example.query), "answer": sorted(example.answer)} for example in examples]
+    write_atomically(path, as_json({"format": FORMAT, "task": asdict(task), **more, "examples": rows}))
+
+
+def load_state(path: Path) -> tuple[TaskInfo, list[Example], Mapping[str, Any]]:
+    stored = read_stored(path, "a saved method", FORMAT)
+    task = task_from_json(stored["task"])
+    examples = [
+        Example(Query(**{k: v for k, v in row.items() if k != "answer"}), row["answer"]) for row in stored["examples"]
+    ]
+    return task, examples, stored
+
+
+def task_from_json(stored: Any) -> TaskInfo:
+    return TaskInfo(**stored | {"templates": [Template(**template) for template in stored["templates"]]})

@@ -1,1 +1,0 @@
-"""Answering with a generative model on this machine."""

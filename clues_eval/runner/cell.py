@@ -1,0 +1,102 @@
+"""One cell: a fresh copy of the method fits one training set and answers the test queries."""
+
+import copy
+import random
+import sys
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from clues_eval.data.predictions import as_prediction
+from clues_eval.data.task import DEFAULT_TEMPLATE
+from clues_eval.errors import AdapterError, explain
+from clues_eval.protocol import Example, Method, Prediction, Predictor, Query, TaskInfo, group_shots
+from clues_eval.runner.identity import plain
+
+
+class Cell(NamedTuple):
+    task: str
+    shots: int
+    split: int
+    seed: int
+    template: str = DEFAULT_TEMPLATE
+
+    def __str__(self) -> str:
+        template = "" if self.template == DEFAULT_TEMPLATE else f", template {self.template}"
+        return f"{self.task} {self.shots} shots, split {self.split}, seed {self.seed}{template}"
+
+
+def run_cell(
+    method: Method, task: TaskInfo, train: Sequence[Example], queries: Sequence[Query], seed: int
+) -> tuple[list[Prediction], dict[str, Any]]:
+    """The predictions, and facts about how they were made."""
+    started = time.perf_counter()
+    with global_seed(seed):
+        predictor = fit_copy(method, task, train, seed)
+        fitted = time.perf_counter()
+        predictions = predict(predictor, queries)
+    facts = {
+        "shots_used": len(group_shots(train)),
+        **optional_report(predictor, "facts"),
+        "fit_seconds": round(fitted - started, 3),
+        "predict_seconds": round(time.perf_counter() - fitted, 3),
+    }
+    for name in ("shots_used", "items_cut", "parameters"):
+        if not isinstance(facts.get(name, 0), int):
+            raise AdapterError(f"facts() gave {facts[name]!r:.40} for {name!r}, which is a whole number")
+    return predictions, facts
+
+
+def fit_copy(method: Method, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
+    try:
+        fresh = copy.deepcopy(method)
+    except Exception as error:
+        raise AdapterError(
+            f"each cell fits a deep copy of the method, and copying failed ({explain(error)}). "
+            "Store only settings in __init__; load models and clients in fit()"
+        ) from None
+    predictor = fresh.fit(task, list(train), seed)
+    if not callable(getattr(predictor, "predict", None)):
+        raise AdapterError(f"fit() returned {predictor!r:.60}, which has no predict(); is `return self` missing?")
+    return predictor
+
+
+def predict(predictor: Predictor, queries: Sequence[Query]) -> list[Prediction]:
+    returned: object = predictor.predict(list(queries))
+    if isinstance(returned, str | bytes | Mapping | set | frozenset) or not isinstance(returned, Iterable):
+        raise AdapterError(f"predict() returned {returned!r:.60}, not a list with one answer for each query")
+    answers = list(returned)
+    if len(answers) != len(queries):
+        raise AdapterError(f"predict() returned {len(answers)} answers for {len(queries)} queries")
+    predictions = []
+    for number, answer in enumerate(answers, start=1):
+        try:
+            predictions.append(as_prediction(answer))
+        except TypeError as error:
+            raise AdapterError(f"predict() gave a wrong type for query {number}: {error}") from None
+    return predictions
+
+
+def optional_report(source: object, hook: str) -> dict[str, Any]:
+    """What a method's `identity()` or a predictor's `facts()` says, if it has one."""
+    report = getattr(source, hook, None)
+    value = report() if callable(report) else None
+    return plain(value) if isinstance(value, Mapping) else {}
+
+
+@contextmanager
+def global_seed(seed: int) -> Iterator[None]:
+    """So that an adapter that draws from the global generators does not depend on earlier cells."""
+    import numpy as np
+
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    random.seed(seed)
+    np.random.seed(seed)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)

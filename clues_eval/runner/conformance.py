@@ -1,0 +1,84 @@
+"""`check`: does an adapter keep the protocol? Each probe changes one thing that must not matter."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from clues_eval.data.task import Task
+from clues_eval.errors import AdapterError, CluesError, explain, origin
+from clues_eval.protocol import Example, Method, Prediction, Query
+from clues_eval.runner.cell import fit_copy, predict
+
+_TEST_QUERIES = 9
+_OTHER_QUERIES = 3
+
+
+def check_method(build: Callable[[], Method], task: Task) -> list[str]:
+    """The problems found, in plain words.
+
+    `build` makes the method from freshly loaded code, so that state in a class or a module shows.
+    """
+    try:
+        return [problem for problem in _probes(build, task) if problem]
+    except AdapterError as error:
+        return [str(error)]
+    except CluesError:
+        raise
+    except Exception as error:
+        return [f"it raised {explain(error)}{origin(error)}"]
+
+
+def _probes(build: Callable[[], Method], task: Task) -> Iterator[str | None]:
+    shots = min(task.shots, default=0)
+    splits = task.splits(shots)
+    train = [item.example for item in task.train(shots, splits[0])]
+    other = [_relabel(item.example, task.info.labels) for item in task.train(shots, splits[-1])]
+    # A method that remembers an earlier fit shows it best on the examples of that fit.
+    unseen = [e.query for e in other if e.answer and e.query not in [known.query for known in train]]
+    queries = [item.query for item in task.test[:_TEST_QUERIES]] + unseen[:_OTHER_QUERIES]
+
+    predictor = fit_copy(build(), task.info, train, 0)
+    expected = predict(predictor, queries)
+
+    def changed(found: Sequence[Prediction], when: str, advice: str) -> str | None:
+        difference = _first_difference(queries, expected, found)
+        return difference and f"{when}, {difference}. {advice}"
+
+    again = predict(fit_copy(build(), task.info, train, 0), queries)
+    unstable = changed(
+        again,
+        "it is not deterministic: fitted again with the same seed",
+        "Draw all randomness from the seed that fit() is given, as in random.Random(seed).",
+    )
+    yield unstable
+    if unstable:
+        return  # every other probe would differ too, for no reason of its own
+
+    alone = "Answer each query from the training set and that query alone."
+    backwards = predict(predictor, queries[::-1])[::-1]
+    yield changed(backwards, "it depends on query order: with the queries reversed", alone)
+
+    singly = [predict(predictor, [query])[0] for query in queries]
+    yield changed(singly, "it depends on the other queries: asked one at a time", alone)
+
+    method = build()
+    predict(fit_copy(method, task.info, other, 1), queries)
+    after = predict(fit_copy(method, task.info, train, 0), queries)
+    advice = "Keep what is learned on the instance, not in a class attribute, a global or a file."
+    yield changed(after, "state leaks between fits: after a fit on other examples", advice)
+
+
+def _relabel(example: Example, labels: Sequence[str]) -> Example:
+    """With the next label, so that what leaks from this example is wrong and stands out."""
+    if not labels:
+        return example
+    return replace(example, answer=frozenset(labels[labels.index(label) - 1] for label in example.answer))
+
+
+def _first_difference(
+    queries: Sequence[Query], expected: Sequence[Prediction], found: Sequence[Prediction]
+) -> str | None:
+    for query, old, new in zip(queries, expected, found, strict=True):
+        before, after = (sorted(p.answer) if p.status == "ok" else p.status for p in (old, new))
+        if before != after:
+            return f"its answer for {query.context[:40]!r} went from {before} to {after}"
+    return None
