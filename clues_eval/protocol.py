@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, NoReturn, Protocol
+from typing import Any, Literal, NoReturn, Protocol
 
 Kind = Literal["classification", "pair", "ner", "mrc"]
 Status = Literal["ok", "unparsed", "refused", "truncated"]
@@ -106,18 +106,6 @@ class Prediction:
     raw: str | None = None
     score_type: Literal["logits", "probabilities"] | None = None
     """What `scores` holds. If it is None, scores that look like probabilities are read as such."""
-
-
-class Estimate(NamedTuple):
-    """What one cell would ask of a model. None is for what does not apply, or is not known."""
-
-    requests: int | None
-    cached_replies: int | None
-    prompt_tokens: int
-    completion_tokens: int | None
-    cost: float | None
-    prompt: str
-    """The first query's, as the model would read it."""
 
 
 class Predictor(Protocol):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from clues_eval.protocol import Estimate
+from clues_eval.methods.icl.estimate import UsageEstimate
 from clues_eval.report.table import BLANK, Document, number, table_of, text
 from clues_eval.runner.cell import Cell
 
@@ -21,7 +21,7 @@ _HOSTED = (
 )
 
 
-def estimate_report(queries: Mapping[Cell, int], estimates: Mapping[Cell, Estimate]) -> Document:
+def estimate_report(queries: Mapping[Cell, int], estimates: Mapping[Cell, UsageEstimate]) -> Document:
     tasks = dict.fromkeys(cell.task for cell in queries)
     groups = {task: [cell for cell in queries if cell.task == task] for task in tasks}
     records = [_record(task, cells, queries, estimates) for task, cells in [*groups.items(), ("total", list(queries))]]
@@ -38,10 +38,10 @@ def estimate_report(queries: Mapping[Cell, int], estimates: Mapping[Cell, Estima
 
 
 def _record(
-    task: str, cells: Sequence[Cell], queries: Mapping[Cell, int], estimates: Mapping[Cell, Estimate]
+    task: str, cells: Sequence[Cell], queries: Mapping[Cell, int], estimates: Mapping[Cell, UsageEstimate]
 ) -> dict[str, Any]:
     record: dict[str, Any] = {"task": task, "cells": len(cells), "queries": sum(queries[cell] for cell in cells)}
-    for name in Estimate._fields[:-1]:
+    for name in UsageEstimate._fields[:-1]:
         values = [getattr(estimates[cell], name) for cell in cells if cell in estimates]
         record |= {name: sum(values)} if values and None not in values else {}
     return record

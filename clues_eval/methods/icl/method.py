@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from clues_eval.errors import InputError
 from clues_eval.methods.base import Count
+from clues_eval.methods.icl.estimate import UsageEstimate
 from clues_eval.methods.icl.hosted.settings import HostedSettings
-from clues_eval.protocol import Estimate, Example, Prediction, Predictor, Query, TaskInfo
+from clues_eval.protocol import Example, Prediction, Predictor, Query, TaskInfo
 from clues_eval.text.prompting import (
     Layout,
     chat_frame,
@@ -41,13 +42,13 @@ class InContextLearning(HostedSettings):
         answerer = Answerer(model, tokenizer, layout, window, output, self.max_answer_tokens, self.constrained)
         return _LocalPredictor(answerer, checkpoint.facts(model) | {"shots_used": used})
 
-    def estimate(self, task: TaskInfo, train: Sequence[Example], queries: Sequence[Query], seed: int) -> Estimate:
+    def estimate(self, task: TaskInfo, train: Sequence[Example], queries: Sequence[Query], seed: int) -> UsageEstimate:
         """It needs no key and no weights, and sends nothing."""
         if self._hosted:
             return self._on_server(task, train, seed, "").estimate(queries)
         layout, tokenizer = self._local_prompt(task, train, seed)[0], self.checkpoint().tokenizer
         tokens = sum(len(tokenizer.encode(pieces)) for pieces in (layout.prefix, *map(layout.query, queries)))
-        return Estimate(None, None, tokens, None, None, layout.text(queries[0]))
+        return UsageEstimate(None, None, tokens, None, None, layout.text(queries[0]))
 
     def _local_prompt(self, task: TaskInfo, train: Sequence[Example], seed: int) -> tuple[Layout, int, int, int]:
         """With the shots that it holds, the window, and the most tokens of an answer."""

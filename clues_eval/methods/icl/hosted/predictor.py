@@ -9,9 +9,10 @@ from typing import Any, cast
 from clues_eval.backends.openai.budget import Budget
 from clues_eval.backends.openai.client import Client, Server
 from clues_eval.backends.openai.ledger import Ledger, Reply
+from clues_eval.methods.icl.estimate import UsageEstimate
 from clues_eval.methods.icl.hosted import chat
 from clues_eval.methods.icl.hosted.replies import parse_reply
-from clues_eval.protocol import Estimate, Prediction, Query, Status
+from clues_eval.protocol import Prediction, Query, Status
 from clues_eval.utils.files import digest
 from clues_eval.utils.progress import track
 
@@ -46,14 +47,14 @@ class ServerPredictor:
         self.notes["items_cut"] = sum(self._was_cut(query, replies[query]) for query in queries)
         return [self._prediction(query, replies[query]) for query in queries]
 
-    def estimate(self, queries: Sequence[Query]) -> Estimate:
+    def estimate(self, queries: Sequence[Query]) -> UsageEstimate:
         known = self._known(queries)
         asked = [self.chat.messages(query) for query in dict.fromkeys(queries) if query not in known]
         shown = [turn for turn in self.chat.prefix if turn["role"] == "assistant"]
         usual = chat.tokens_in(shown) / len(shown) if shown else self.max_new_tokens
         read, written = sum(map(chat.tokens_in, asked)), round(usual * len(asked))
         prompt = "\n".join(f"[{turn['role']}] {turn['content']}" for turn in self.chat.messages(queries[0]))
-        return Estimate(len(asked), len(known), read, written, self.budget.cost(read, written), prompt)
+        return UsageEstimate(len(asked), len(known), read, written, self.budget.cost(read, written), prompt)
 
     def _options(self) -> dict[str, Any]:
         options = {"max_tokens": self.max_new_tokens, "temperature": 0, "seed": self.seed}
