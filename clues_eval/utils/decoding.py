@@ -7,11 +7,11 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from clues_eval.data.io.sheet import MAX_LINE
 from clues_eval.errors import InputError
 from clues_eval.utils.files import marked_encoding
 from clues_eval.utils.progress import note
 
+MAX_LINE = 32_000_000
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _CHINESE = ("gb18030", "gbk", "gb2312")
 

@@ -3,13 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from clues_eval.data.audit.findings import Finding, about, enriched, grouped, outcome_of
+from clues_eval.data.audit.findings import SIGNIFICANCE, Finding, about, enriched, grouped, outcome_of
 from clues_eval.data.items import Item
 from clues_eval.data.task import Task, unlocated
 from clues_eval.errors import listing
 from clues_eval.metrics import item_s1, strict_s1
 from clues_eval.protocol import Prediction
-from clues_eval.stats.interval import ALPHA
 
 
 def check_bounds(task: Task, pool: Sequence[Item]) -> Iterator[Finding]:
@@ -80,7 +79,7 @@ def check_shift(task: Task, pool: Sequence[Item]) -> Iterator[Finding]:
         both = train[outcome] + test[outcome]
         p = enriched(test[outcome], len(task.test), both, len(pool) + len(task.test))
         shares = {"train": train[outcome] / len(pool), "test": test[outcome] / len(task.test)}
-        if p * len(test) < ALPHA and shares["test"] - shares["train"] > 0.1:
+        if p * len(test) < SIGNIFICANCE and shares["test"] - shares["train"] > 0.1:
             message = (
                 f"{shares['test']:.0%} of test answers are {outcome}, but {shares['train']:.0%} of training answers"
             )

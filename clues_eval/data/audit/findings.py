@@ -11,6 +11,9 @@ from clues_eval.data.items import Item
 from clues_eval.data.task import Task
 from clues_eval.errors import listing
 
+SIGNIFICANCE = 0.05
+"""The chance that a check raises a false alarm on sound data."""
+
 
 @dataclass(frozen=True)
 class Finding:

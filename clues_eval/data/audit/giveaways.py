@@ -5,11 +5,10 @@ import os.path
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
-from clues_eval.data.audit.findings import Finding, enriched, outcome_of
+from clues_eval.data.audit.findings import SIGNIFICANCE, Finding, enriched, outcome_of
 from clues_eval.data.items import Item
 from clues_eval.data.task import Task
 from clues_eval.errors import listing
-from clues_eval.stats.interval import ALPHA
 from clues_eval.text.spans import units
 
 _OUR_KEYS = {"id", "context", "question", "answer", "alternatives", "segments", "candidates", "entities"}
@@ -57,7 +56,7 @@ def check_shortcuts(task: Task, pool: Sequence[Item]) -> Iterator[Finding]:
             if 3 * hits >= 2 * counts.total()
             else math.inf
         )
-        if p * len(common) < ALPHA:  # Bonferroni, since every word is tried
+        if p * len(common) < SIGNIFICANCE:  # Bonferroni, since every word is tried
             found.append((p, word, f"{word!r} -> {outcome} ({hits} of {counts.total()})"))
     if found := sorted(found):
         message = f"{len(found)} tokens predict the answer on their own: {listing((text for _, _, text in found), 5)}"

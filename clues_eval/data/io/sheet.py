@@ -10,7 +10,6 @@ from clues_eval.errors import InputError, unknown
 
 MAX_TEXT = 1_000_000
 """Characters in one cell."""
-MAX_LINE = 32 * MAX_TEXT
 MAX_COLUMNS = 2000
 MAX_UNPACKED = 2**31
 """Bytes that a compressed file may grow to."""
