@@ -10,7 +10,7 @@ import typer
 import clues_eval
 from clues_eval.cli import boards, humans, importing, own_data, results, running, studies, suites, variance
 from clues_eval.errors import CluesError
-from clues_eval.utils.progress import note
+from clues_eval.utils.progress import note, printing_messages
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -54,13 +54,12 @@ def _root(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command line, and turn the errors that are meant for the user into a message and an exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # results are UTF-8, whatever the locale
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    try:
-        app(arguments, prog_name="clues-eval")
-    except CluesError as error:
-        note(f"error: {error}")
-        sys.exit(error.exit_code)
-    except OSError as error:
-        note(f"error: {error}")
-        sys.exit(1)
+    with printing_messages():
+        try:
+            app(arguments, prog_name="clues-eval")
+        except (CluesError, OSError) as error:
+            note(f"error: {error}")
+            sys.exit(error.exit_code if isinstance(error, CluesError) else 1)

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from clues_eval.errors import InputError
 from clues_eval.runner.workers import Executor
+from clues_eval.utils.ranges import expand_ranges
 
 MethodName = Annotated[
     str, Argument(metavar="METHOD", help="A built-in or plug-in name, package.module:Name or file.py:Name.")
@@ -37,25 +38,31 @@ _WORDS = {"true": True, "false": False, "null": None, "None": None, "True": True
 
 
 def names(text: str | None) -> list[str] | None:
+    """Split an option's value at its commas."""
     return None if text is None else [part.strip() for part in text.split(",") if part.strip()]
 
 
 def numbers(option: str, text: str | None) -> list[int] | None:
-    parts = names(text)
-    if parts is not None and not all(part.isdecimal() for part in parts):
-        raise InputError(f"{option}: expected whole numbers joined by commas, not {text!r}")
-    return None if parts is None else [int(part) for part in parts]
+    """Read whole numbers and ranges, such as `1-5,8`."""
+    return None if text is None else [_number(option, text, part) for part in expand_ranges(names(text) or (), option)]
 
 
 def sizes(text: str | None) -> list[int | Literal["all"]] | None:
-    parts = names(text)
-    if parts and "all" in parts:
-        return [*(numbers("--shots", ",".join(part for part in parts if part != "all")) or ()), "all"]
-    return None if parts is None else [*(numbers("--shots", text) or ())]
+    """Read the value of `--shots`: whole numbers, ranges and the word `all`."""
+    if text is None:
+        return None
+    parts = expand_ranges(names(text) or (), "--shots")
+    return ["all" if part == "all" else _number("--shots", text, part) for part in parts]
+
+
+def _number(option: str, text: str, part: str) -> int:
+    if not part.isdecimal():
+        raise InputError(f"{option}: expected whole numbers or ranges joined by commas, such as 1-5,8, not {text!r}")
+    return int(part)
 
 
 def method_settings(model: str | None, assignments: list[str] | None) -> dict[str, Any]:
-    """A value is JSON where it parses as JSON, and text otherwise."""
+    """Read `--model` and `--set`. A value is JSON where it parses as JSON, and text otherwise."""
     settings: dict[str, Any] = {} if model is None else {"model": model}
     for assignment in assignments or []:
         key, equals, text = assignment.partition("=")

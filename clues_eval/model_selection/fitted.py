@@ -11,10 +11,11 @@ from clues_eval.data.importing.labelled import Labelled
 from clues_eval.errors import CluesError, InputError, explain
 from clues_eval.methods.saving import load_state, save_state
 from clues_eval.protocol import Example, Method, Predictor, TaskInfo, takes
-from clues_eval.runner.cell import fit_copy, global_seed, optional_report
+from clues_eval.runner.cell import fit_copy, optional_report
 from clues_eval.runner.identity import plain
 from clues_eval.utils.files import digest, read_bytes, replace_folder
 from clues_eval.utils.progress import note
+from clues_eval.utils.seeding import seeded
 
 _MANIFEST, _OWN = "fitted.json", "method"
 _FILES = {"rules": "file", "vectors": "vectors"}
@@ -47,7 +48,7 @@ def fit(name: str, settings: dict[str, Any], data: Labelled, seed: int) -> Fitte
     method, examples = methods.build(name, settings), [item.example for item in data.files[0]]
     if not takes(method, data.info.kind):
         raise InputError(f"{name} does not take a task of kind {data.info.kind}")
-    with global_seed(seed):
+    with seeded(seed):
         predictor = fit_copy(method, data.info, examples, seed)
     asking = Asking(data.question, data.columns, data.tag_types, data.end_mark)
     return Fitted(name, settings, method, predictor, data.info, asking, examples, seed)
@@ -106,7 +107,7 @@ def load(folder: Path, overrides: Mapping[str, Any]) -> Fitted:
         for key, content in stored.get("files", {}).items():
             if identity.get(key) != content:
                 note(f"{settings[_FILES[key]]} is not as it was when {folder} was saved, so the answers may differ.")
-        with global_seed(seed):
+        with seeded(seed):
             predictor = fit_copy(method, task, examples, seed) if stored["refit"] else method.load(folder / _OWN)
     except CluesError:
         raise

@@ -1,18 +1,17 @@
 """One cell: a fresh copy of the method fits one training set and answers the test queries."""
 
 import copy
-import random
-import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from clues_eval.backends.usage import recording_models
 from clues_eval.data.predictions import as_prediction
 from clues_eval.data.task import DEFAULT_TEMPLATE
 from clues_eval.errors import AdapterError, explain
 from clues_eval.protocol import Example, Method, Prediction, Predictor, Query, TaskInfo, group_shots
 from clues_eval.runner.identity import plain
+from clues_eval.utils.seeding import seeded
 
 
 class Cell(NamedTuple):
@@ -32,13 +31,14 @@ def run_cell(
 ) -> tuple[list[Prediction], dict[str, Any]]:
     """The predictions, and facts about how they were made."""
     started = time.perf_counter()
-    with global_seed(seed):
+    with seeded(seed), recording_models() as models:
         predictor = fit_copy(method, task, train, seed)
         fitted = time.perf_counter()
         predictions = predict(predictor, queries)
     facts = {
         "shots_used": len(group_shots(train)),
         **optional_report(predictor, "facts"),
+        "models": models,
         "fit_seconds": round(fitted - started, 3),
         "predict_seconds": round(time.perf_counter() - fitted, 3),
     }
@@ -83,20 +83,3 @@ def optional_report(source: object, hook: str) -> dict[str, Any]:
     report = getattr(source, hook, None)
     value = report() if callable(report) else None
     return plain(value) if isinstance(value, Mapping) else {}
-
-
-@contextmanager
-def global_seed(seed: int) -> Iterator[None]:
-    """So that an adapter that draws from the global generators does not depend on earlier cells."""
-    import numpy as np
-
-    python_state, numpy_state = random.getstate(), np.random.get_state()
-    random.seed(seed)
-    np.random.seed(seed)
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(seed)
-    try:
-        yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)

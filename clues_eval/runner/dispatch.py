@@ -13,7 +13,7 @@ from clues_eval.errors import CluesError
 from clues_eval.runner.cell import Cell
 from clues_eval.runner.store import RunFolder
 from clues_eval.runner.workers.job import Done, Failed, Job, Worker, WorkerLost, stops_the_run
-from clues_eval.utils.progress import counter, duration, note
+from clues_eval.utils.progress import counter, duration, info, note
 
 _TRIES = 3
 
@@ -117,5 +117,6 @@ class Dispatch:
             pace = {task: fmean(times) for task, times in self._spent.items()}
             left = sum(pace.get(other.task, fmean(pace.values())) for other in self.left) / self._workers
             estimate = f", about {duration(left)} left" if self.left else ""
-            note(f"[{self._total - len(self.left)}/{self._total}] {cell}: {outcome} ({duration(seconds)}{estimate})")
+            log = note if outcome.startswith("failed") else info
+            log(f"[{self._total - len(self.left)}/{self._total}] {cell}: {outcome} ({duration(seconds)}{estimate})")
             self._advance()

@@ -19,7 +19,7 @@ from clues_eval.runner.run import Run, load_run
 from clues_eval.runner.sources import source_hashes
 from clues_eval.runner.store import RunFolder, cell_key
 from clues_eval.runner.workers import Executor, check_executor, workers_for
-from clues_eval.utils.progress import bars, note
+from clues_eval.utils.progress import bars, info, note
 
 
 def evaluate(
@@ -59,7 +59,7 @@ def evaluate(
         )
         dispatch = Dispatch(folder, chosen, {cell: cell_key(manifest, cell) for cell in cells})
         if len(dispatch.left) < len(cells):
-            note(f"Resuming {folder.path}: {len(cells) - len(dispatch.left)} of {len(cells)} cells are done.")
+            info(f"Resuming {folder.path}: {len(cells) - len(dispatch.left)} of {len(cells)} cells are done.")
         with workers_for(method, executor, workers, len(dispatch.left)) as team:
             dispatch.run(team)
     run = load_run(out)

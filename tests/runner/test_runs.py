@@ -284,7 +284,7 @@ def test_a_plug_in_is_listed_and_runs_by_name(adapter, tmp_path, monkeypatch):
     info = tmp_path / "plug-1.dist-info"
     info.mkdir()
     (info / "METADATA").write_text("Name: plug\nVersion: 1\n")
-    (info / "entry_points.txt").write_text("[clues_eval.methods]\nplugged = tests.test_runs:Echo\n")
+    (info / "entry_points.txt").write_text("[clues_eval.methods]\nplugged = tests.runner.test_runs:Echo\n")
     monkeypatch.syspath_prepend(tmp_path)
     assert "plugged" in cli("list", "methods").out
     assert cli("run", "plugged", *GRID, "--out", tmp_path / "run").code == 0
