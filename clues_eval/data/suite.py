@@ -6,15 +6,20 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from clues_eval.data import clues_layout, official
 from clues_eval.data.baselines import human_baseline
 from clues_eval.data.items import parse_items
+from clues_eval.data.sampling import Sampling
 from clues_eval.data.task import Task
 from clues_eval.errors import InputError, unknown
 from clues_eval.protocol import TaskInfo
 from clues_eval.utils.files import bundled, read_stored, read_text
 from clues_eval.utils.progress import note
+
+if TYPE_CHECKING:
+    from clues_eval.data.task_file import TaskFile
 
 OFFICIAL = "clues"
 STARTER = "starter"
@@ -57,13 +62,13 @@ def open_suite(suite: Location = OFFICIAL, data: Location | None = None) -> Suit
 
 
 def official_info(name: str) -> TaskInfo:
-    return _read_info(bundled("tasks") / f"{name}.yaml", name)[0]
+    return _read_task_file(bundled("tasks") / f"{name}.yaml", name).info
 
 
-def _read_info(path: Path, name: str) -> tuple[TaskInfo, str | None]:
+def _read_task_file(path: Path, name: str) -> "TaskFile":
     from clues_eval.data.task_file import read_task_file  # pydantic is slow to import, and --help needs none
 
-    return read_task_file(path, name)[:2]
+    return read_task_file(path, name)
 
 
 def _official_task(name: str, data: Location | None) -> Task:
@@ -78,7 +83,7 @@ def _pooled_tasks(folder: Path) -> dict[str, Callable[[], Task]]:
 
 def _pooled_task(home: Path) -> Task:
     """`splits.json` lists, by shots and split, the ids that each training set takes from `pool.jsonl`."""
-    info, question = _read_info(home / "task.yaml", home.name)
+    info, question, _, metric = _read_task_file(home / "task.yaml", home.name)
     pool, test = (
         parse_items(read_text(home / name), home / name, info, question) for name in ("pool.jsonl", "test.jsonl")
     )
@@ -95,7 +100,8 @@ def _pooled_task(home: Path) -> Task:
         raise
     except (KeyError, TypeError, ValueError):
         raise InputError(f"{path}: each of its 'splits' needs 'shots', 'split' and a list of 'ids'") from None
-    return Task(info, test, training_sets)
+    sampling: Sampling = "per-label" if stored.get("per_label") else "stratified"
+    return Task(info, test, training_sets, metric=metric, pool=pool, sampling=sampling)
 
 
 def _clues_layout_tasks(folder: Path) -> dict[str, Callable[[], Task]]:
@@ -117,8 +123,7 @@ def _clues_layout_tasks(folder: Path) -> dict[str, Callable[[], Task]]:
 def _clues_layout_task(name: str, test_file: Path) -> Task:
     texts = {str(path): read_text(path) for path in clues_layout.task_files(test_file)}
     if (task_file := test_file.with_name("task.yaml")).is_file():
-        info, question = _read_info(task_file, name)
-    else:
-        namesake = official_info(name) if name in official.manifest()["tasks"] else None
-        info, question = clues_layout.infer_info(name, texts, namesake), None
-    return clues_layout.build_task(info, texts, question)
+        info, question, _, metric = _read_task_file(task_file, name)
+        return replace(clues_layout.build_task(info, texts, question), metric=metric)
+    namesake = official_info(name) if name in official.manifest()["tasks"] else None
+    return clues_layout.build_task(clues_layout.infer_info(name, texts, namesake), texts)

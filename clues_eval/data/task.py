@@ -1,4 +1,4 @@
-"""A task with its data, and what can be read off that data without any method."""
+"""A task with its test set and training sets, and what can be read off them without any method."""
 
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -6,35 +6,39 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 from statistics import fmean
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from clues_eval.data.floor import Floor, floor_of
 from clues_eval.data.items import Item
+from clues_eval.data.sampling import Sampling, Shot, capacity, draw, shots_of
 from clues_eval.errors import InputError, listing, unknown
-from clues_eval.metrics import item_s1
-from clues_eval.protocol import Prediction, TaskInfo
+from clues_eval.protocol import TaskInfo
 from clues_eval.utils.files import digest
 
 DEFAULT_TEMPLATE = "default"
 HEAVY_OVERLAP = 0.25
 AVERAGE = "average"
-"""Stands in tables for the mean over tasks."""
-
-
-class Floor(NamedTuple):
-    """The best score to be had without reading the context, and how it is had."""
-
-    score: float
-    strategy: str
+"""The name that tables give to the mean over tasks."""
 
 
 @dataclass(frozen=True)
 class Task:
+    """A task's declaration, its test set and its training sets.
+
+    The training sets that the suite gives are official. Any other shot count or split is drawn from the pool.
+    """
+
     info: TaskInfo
     test: tuple[Item, ...]
     training_sets: Mapping[tuple[int, int], tuple[Item, ...]]
-    """By (shots, split)."""
+    """The official training sets, by (shots, split)."""
     human: Mapping[int, float] = field(default_factory=dict)
     """The human baseline, by shots."""
+    metric: str = "s1"
+    """The metric that tables show by default. It is not in `info`, as it has no bearing on a method's answers."""
+    pool: tuple[Item, ...] = ()
+    """The items that fresh splits are drawn from. If there are none, the union of the training sets is used."""
+    sampling: Sampling = "uniform"
 
     @property
     def name(self) -> str:
@@ -42,28 +46,73 @@ class Task:
 
     @property
     def shots(self) -> list[int]:
+        """The official shot counts."""
         return sorted({shots for shots, _ in self.training_sets})
 
+    @property
+    def per_label(self) -> bool:
+        """Whether a shot count is the number of examples for each label."""
+        return self.sampling == "per-label"
+
     def size(self, shots: int | Literal["all"]) -> int:
+        """Turn `all` into the largest official shot count."""
         return max(self.shots, default=0) if shots == "all" else shots
 
+    def is_official(self, shots: int, split: int) -> bool:
+        """Say whether the suite gives this training set. Any other is a fresh split, which never ranks."""
+        return shots == 0 or (shots, split) in self.training_sets
+
     def splits(self, shots: int) -> list[int]:
-        """With no examples the splits cannot differ, so 0 shots has one."""
+        """Return the splits that run by default. With no examples, or with the whole pool, there is only one."""
         if shots == 0:
             return [1]
-        if shots not in self.shots:
-            raise InputError(f"{self.name} has no {shots}-shot training sets, only {listing([0, *self.shots])}")
-        return sorted(split for size, split in self.training_sets if size == shots)
+        given = sorted(split for size, split in self.training_sets if size == shots)
+        if not given:
+            self._check_size(shots)
+        numbers = given or sorted({split for _, split in self.training_sets}) or [1]
+        return numbers[:1] if (self.pool or not given) and self._takes_whole_pool(shots) else numbers
 
     def train(self, shots: int, split: int) -> tuple[Item, ...]:
-        if shots == 0:
-            return ()
-        if split not in self.splits(shots):
-            raise InputError(f"{self.name} has no split {split}, only {listing(self.splits(shots))}")
-        return self.training_sets[shots, split]
+        """Return a training set: the official one if there is one, and otherwise a fresh one.
+
+        A fresh set depends only on the pool, the task's name, `shots` and `split`. The sets of one split are nested,
+        also with the official ones as far as those nest.
+        """
+        if self.is_official(shots, split):
+            return self.training_sets.get((shots, split), ())
+        self._check_size(shots)
+        if split < 1:
+            raise InputError(f"{self.name} has no split {split}; splits are numbered from 1")
+        if self._takes_whole_pool(shots) and split not in self.splits(shots):
+            raise InputError(
+                f"{self.name} has no split {split} at {shots} shots, only {listing(self.splits(shots))}: "
+                "that many shots take its whole pool, so fresh splits could not differ. Ask for fewer shots"
+            )
+        sizes = [size for size in self.shots if (size, split) in self.training_sets]
+        start = max((size for size in sizes if size < shots), default=0)
+        preferred = [self.training_sets[size, split] for size in sizes if size >= start]
+        return draw(self._pool_shots, shots, f"{self.name} split {split}", self.sampling, preferred)
+
+    @cached_property
+    def _pool_shots(self) -> list[Shot]:
+        if self.pool:
+            return shots_of(self.pool)
+        # Official sets share contexts and reuse ids, so each context is taken once, from the first set that has it.
+        shots = [shot for key in sorted(self.training_sets) for shot in shots_of(self.training_sets[key])]
+        return list({shot[0].query.context: shot for shot in reversed(shots)}.values())
+
+    def _takes_whole_pool(self, shots: int) -> bool:
+        return shots * (len(self.info.labels) if self.per_label else 1) >= len(self._pool_shots)
+
+    def _check_size(self, shots: int) -> None:
+        if shots > (most := capacity(self._pool_shots, self.sampling)):
+            raise InputError(
+                f"{self.name} has no {shots}-shot training sets, only {listing([0, *self.shots])}; fresh ones can be "
+                f"drawn from its pool with up to {most} shots{' for each label' if self.per_label else ''}"
+            )
 
     def overlap(self, shots: int) -> float:
-        """The share of their contexts that two splits have in common, on average."""
+        """Return the share of their contexts that two of the default splits have in common, on average."""
         sets = [{item.query.context for item in self.train(shots, split)} for split in self.splits(shots)]
         return fmean([len(a & b) / max(len(a), 1) for a, b in combinations(sets, 2)] or [0.0])
 
@@ -72,7 +121,7 @@ class Task:
         return [template.name for template in self.info.templates] or [DEFAULT_TEMPLATE]
 
     def info_for(self, template: str) -> TaskInfo:
-        """The default cell sees all templates; a named one sees its own alone."""
+        """Return what a method is told in a cell of this template. Only the default cell sees all templates."""
         if template == DEFAULT_TEMPLATE:
             return self.info
         if template not in self.template_names:
@@ -81,38 +130,29 @@ class Task:
 
     @cached_property
     def data_hash(self) -> str:
-        """Of the content, so that it does not depend on where or how the files were saved."""
+        """A hash of the test set and the official training sets, whatever files they were read from."""
         sets = {(0, 0): self.test, **self.training_sets}
         return digest([[key, [item.to_row() for item in sets[key]]] for key in sorted(sets)])
 
     @cached_property
     def floor(self) -> Floor:
-        floors = [Floor(self._mean_score([]), "always empty")] if self.info.allows_empty else []
-        floors += [Floor(self._mean_score([label]), "majority label") for label in self.info.labels]
-        if not self.info.labels and all(item.query.candidates for item in self.test):
-            chances = (
-                fmean(item_s1(Prediction([name]), item.gold) for name in item.query.candidates) for item in self.test
-            )
-            floors.append(Floor(100 * fmean(chances), "random candidate"))
-        return max(floors, default=Floor(0.0, "always empty"))
-
-    def _mean_score(self, answer: list[str]) -> float:
-        return 100 * fmean(item_s1(Prediction(answer), item.gold) for item in self.test)
+        """The best S1 that can be had without reading the context."""
+        return floor_of(self.info, self.test)
 
 
 def text_key(text: str) -> str:
-    """Texts that differ only in case or spacing are one text."""
+    """Return a key under which texts that differ only in case, spacing or Unicode form are equal."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def clusters(items: Sequence[Item]) -> list[int]:
-    """Items that share a context are not independent, so they share a number."""
+    """Number the items by their context. Items that share one are not independent, which intervals allow for."""
     numbers: dict[str, int] = {}
     return [numbers.setdefault(item.query.context, len(numbers)) for item in items]
 
 
 def unlocated(items: Sequence[Item]) -> list[Item]:
-    """Items with an answer that is neither a candidate nor a substring of the context."""
+    """Return the items with an answer that is neither a candidate nor a substring of the context."""
     return [
         item
         for item in items

@@ -1,4 +1,4 @@
-"""The YAML file that declares a task."""
+"""Reading and writing a task file: the YAML that declares a task's kind, labels, templates and metric."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field
 
 from clues_eval.data.task import DEFAULT_TEMPLATE
 from clues_eval.errors import InputError, unknown
-from clues_eval.protocol import Kind, TaskInfo, Template
+from clues_eval.protocol import FrozenMap, Kind, TaskInfo, Template
 from clues_eval.text import templates
 from clues_eval.utils.yaml_files import Declared, Fault, Text, read_yaml
 
@@ -27,7 +27,7 @@ class _Template(Declared):
     prompt: _Form = None
 
 
-class _TaskFile(Declared):
+class _Schema(Declared):
     format: int = FORMAT
     kind: Kind
     description: str = ""
@@ -41,6 +41,7 @@ class _TaskFile(Declared):
     placeholder: Text | None = None
     templates: dict[Name, _Template] = {}
     label_words: dict[str, Text] = {}
+    metric: Literal["s1", "accuracy", "macro-f1", "mcc", "entity-f1", "squad-f1"] = "s1"
     source: str = ""
     credit: str = ""
 
@@ -52,23 +53,27 @@ class _Dumper(yaml.SafeDumper):
         return super().represent_scalar(tag, value, style if value.isprintable() else '"')
 
 
-class Declaration(NamedTuple):
+class TaskFile(NamedTuple):
+    """What a task file declares."""
+
     info: TaskInfo
-    question: str | None
-    """That of rows that have none."""
-    credits: Mapping[str, str]
+    question: str | None = None
+    """The question of rows that have none of their own."""
+    credits: Mapping[str, str] = FrozenMap()
+    metric: str = "s1"
 
 
-def read_task_file(path: Path, name: str) -> Declaration:
-    """The name comes from the file's place."""
+def read_task_file(path: Path, name: str) -> TaskFile:
+    """Read and check a task file. The task's `name` is not in the file, but comes from where it lies."""
 
-    def declaration(file: _TaskFile) -> Declaration:
-        return Declaration(_task_info(name, file), file.question, file.model_dump(include=_CREDITS))
+    def declaration(file: _Schema) -> TaskFile:
+        return TaskFile(_task_info(name, file), file.question, file.model_dump(include=_CREDITS), file.metric)
 
-    return read_yaml(path, "a task file", FORMAT, _TaskFile, declaration)
+    return read_yaml(path, "a task file", FORMAT, _Schema, declaration)
 
 
-def task_file_text(info: TaskInfo, question: str | None, credits: Mapping[str, str]) -> str:
+def task_file_text(info: TaskInfo, question: str | None, credits: Mapping[str, str], metric: str = "s1") -> str:
+    """Return the text of a task file that `read_task_file` reads back as these values."""
     declared: dict[str, Any] = {
         "format": FORMAT,
         "kind": info.kind,
@@ -86,6 +91,7 @@ def task_file_text(info: TaskInfo, question: str | None, credits: Mapping[str, s
             template.name: {form: text for form in ("cloze", "prompt") if (text := getattr(template, form))}
             for template in info.templates
         },
+        "metric": None if metric == "s1" else metric,
         **credits,
     }
     given = {key: value for key, value in declared.items() if value or value is False}
@@ -93,7 +99,7 @@ def task_file_text(info: TaskInfo, question: str | None, credits: Mapping[str, s
     return advice + yaml.dump(given, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
 
 
-def _task_info(name: str, file: _TaskFile) -> TaskInfo:
+def _task_info(name: str, file: _Schema) -> TaskInfo:
     labelled = file.kind in ("classification", "pair")
     if labelled and (len(file.labels) < 2 or len(set(file.labels)) < len(file.labels)):
         raise Fault(("labels",), f"a {file.kind} task needs two or more labels, all different")
@@ -108,7 +114,9 @@ def _task_info(name: str, file: _TaskFile) -> TaskInfo:
     many = file.kind == "ner" if file.max_answers is None else file.max_answers == "any"
     info = TaskInfo(
         name=name,
-        **file.model_dump(exclude={"format", "question", "allows_empty", "max_answers", "templates", *_CREDITS}),
+        **file.model_dump(
+            exclude={"format", "question", "metric", "allows_empty", "max_answers", "templates", *_CREDITS}
+        ),
         allows_empty=file.kind == "ner" if file.allows_empty is None else file.allows_empty,
         max_answers=None if many else 1,
         templates=tuple(Template(key, **forms.model_dump()) for key, forms in file.templates.items()),

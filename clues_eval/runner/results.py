@@ -6,7 +6,8 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from clues_eval.data.task import DEFAULT_TEMPLATE, Floor, Task, clusters
+from clues_eval.data.floor import Floor
+from clues_eval.data.task import DEFAULT_TEMPLATE, Task, clusters
 from clues_eval.runner.cell import Cell
 
 

@@ -112,7 +112,7 @@ def _rows(number: int, reader: QueryReader) -> list[Row]:
 
 def _declared(found: Labelled, path: Path) -> tuple[Labelled, Mapping[str, str]]:
     """With the task file's wording in place of the defaults; and for NER, each question's new wording."""
-    info, question, credits = read_task_file(path, found.info.name)
+    info, question, credits, _ = read_task_file(path, found.info.name)
     if info.kind != found.info.kind:
         raise InputError(f"{path}: it declares a task of kind {info.kind}, and --kind is {found.info.kind}")
     if stray := [label for label in found.info.labels if label not in info.labels]:
