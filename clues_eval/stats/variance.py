@@ -23,7 +23,7 @@ def variance_rows(runs: Sequence[Results]) -> dict[str, list[Row]]:
             key = {"run": run.name, **group._asdict()}
             found["components"].append(key | {"parameters": run.parameters} | _components(run, group, score))
             found["splits"] += [key | {"split": split, "s1": s1} for split, s1 in score.by_split.items()]
-            found["flips"] += [key | row for row in _flips(run, group)]
+            found["flips"] += [key | row for row in flipped_items(run, group)]
         found["templates"] += _template_rows(run)
     return found
 
@@ -54,7 +54,7 @@ def _components(run: Results, group: Group, score: Score) -> Row:
         "item_share": 100 * items / total,
         "seed_std": None if seed_variance is None else math.sqrt(seed_variance),
         "detectable": _detectable(score.estimate),
-        "flipped_items": sum(1 for _ in _flips(run, group)),
+        "flipped_items": sum(1 for _ in flipped_items(run, group)),
         "items": len(cells[0].scores),
         "split_p": _split_p(by_split, seed_variance),
     }
@@ -81,7 +81,7 @@ def _detectable(found: Estimate) -> float:
     return min(100.0, (found.quantile(1 - ALPHA / 2) + found.quantile(_POWER)) * math.sqrt(2 * found.variance))
 
 
-def _flips(run: Results, group: Group) -> Iterator[Row]:
+def flipped_items(run: Results, group: Group) -> Iterator[Row]:
     """Items whose answer differs between splits, each split at its lowest seed; the least settled first."""
     first_seed: dict[int, CellResult] = {}
     for result in run.groups[group]:
