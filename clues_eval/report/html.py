@@ -7,7 +7,9 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from clues_eval.report.board import Board
-from clues_eval.report.plots import PLOTS, panel_svg, series_of
+from clues_eval.report.plots import PLOTS
+from clues_eval.report.plots.figures import panel_svg
+from clues_eval.report.plots.series import series_of
 from clues_eval.report.table import Document
 from clues_eval.runner.run import Run
 
@@ -17,9 +19,9 @@ _PAGE = Path(__file__).parent / "page"
 def to_html(document: Document, board: Board, runs: Sequence[Run] = ()) -> str:
     series = series_of(board)
     plots = [
-        (plot, {task: panel_svg(plot, board, series, task) for task in tasks})
+        (plot, {task: panel_svg(plot, board, shown, task) for task, shown in panels.items()})
         for plot in PLOTS
-        if (tasks := plot.tasks(board, series))
+        if (panels := plot.panels(board, series))
     ]
     environment = Environment(
         loader=FileSystemLoader(_PAGE), autoescape=True, undefined=StrictUndefined, trim_blocks=True
