@@ -7,7 +7,7 @@ from typing import NamedTuple
 from clues_eval.metrics import s1
 from clues_eval.protocol import Prediction, Predictor, Query, TaskInfo
 from clues_eval.runner.cell import predict
-from clues_eval.stats.probabilities import chances
+from clues_eval.stats.probabilities import probabilities
 from clues_eval.text.spans import Span
 from clues_eval.text.words import is_segmented, word_spans
 
@@ -43,7 +43,7 @@ def _without(query: Query, index: int, span: Span) -> Query:
 
 def _drop(task: TaskInfo, before: Prediction, after: Prediction) -> float:
     """In the answer's probability; for a method without scores, in S1 against its own answer."""
-    old, new = chances(before, task), chances(after, task)
+    old, new = probabilities(before, task), probabilities(after, task)
     if before.answer and new and set(before.answer) <= old.keys():
         return sum(old[name] - new.get(name, 0.0) for name in before.answer) / len(before.answer)
     return 1 - s1(after.answer, before.answer)

@@ -9,7 +9,7 @@ from clues_eval.report.table import Document, Row, Table, number, table_of, text
 from clues_eval.runner.results import Group
 from clues_eval.runner.run import Run
 from clues_eval.stats import classes
-from clues_eval.stats.probabilities import chances
+from clues_eval.stats.probabilities import probabilities
 
 _MOST_COLUMNS = 12
 _CURVE_POINTS = 200
@@ -63,7 +63,7 @@ def curve_of(run: Run, group: Group) -> list[tuple[float, float]]:
     scored = []
     for result in run.groups[group] if labels else ():
         for item, prediction in zip(run.items[group.task], run.predictions[result.cell], strict=True):
-            found = chances(prediction, task) if prediction.status == "ok" else dict.fromkeys(labels, 0.0)
+            found = probabilities(prediction, task) if prediction.status == "ok" else dict.fromkeys(labels, 0.0)
             if not found:
                 return []
             rest = 1 - sum(found.values()) if task.max_answers else 0.0  # of a label that has no score

@@ -5,7 +5,7 @@ import math
 from clues_eval.protocol import Prediction, TaskInfo
 
 
-def chances(prediction: Prediction, task: TaskInfo) -> dict[str, float]:
+def probabilities(prediction: Prediction, task: TaskInfo) -> dict[str, float]:
     """By candidate, with "" for the empty set where it competes with them.
 
     Scores are probabilities where they look like them, and otherwise logits, on which "no answer" is 0.
@@ -26,7 +26,7 @@ def chances(prediction: Prediction, task: TaskInfo) -> dict[str, float]:
 
 def confidence(prediction: Prediction, task: TaskInfo) -> float | None:
     """The answer's probability by the method's own scores; for several labels, that of the least sure one."""
-    found, answer = chances(prediction, task), set(prediction.answer)
+    found, answer = probabilities(prediction, task), set(prediction.answer)
     if not found or not answer <= set(found):
         return None
     if task.max_answers is None:

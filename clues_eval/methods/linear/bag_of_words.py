@@ -1,4 +1,4 @@
-"""The classic text classifiers."""
+"""`naive-bayes` and `tfidf`: the classic classifiers over counts of words or characters."""
 
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Literal
@@ -6,16 +6,21 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field
 
 from clues_eval.methods.base import Count
-from clues_eval.methods.linear.base import Features, Linear, both_classes
+from clues_eval.methods.linear.base import C, Features, Linear, weights_by_class
 from clues_eval.protocol import Example, Predictor, Query, TaskInfo
 from clues_eval.text.words import is_segmented, words_of
 
+_MANY_LABELS = 80
+"""From this many labels on, scikit-learn's logistic regression needs gigabytes for a few thousand texts."""
 
-class _Counts:
+
+class _NGrams:
+    """Features that count the n-grams of words or characters, weighted by TF-IDF or not."""
+
     def __init__(self, unit: str, sizes: range, weighted: bool) -> None:
         self.unit, self.sizes, self.weighted = unit, sizes, weighted
 
-    def fitted(self, queries: Sequence[Query], segmented: bool, state: Mapping[str, Any] | None = None) -> "_Counts":
+    def fitted(self, queries: Sequence[Query], segmented: bool, state: Mapping[str, Any] | None = None) -> "_NGrams":
         import numpy as np
         from sklearn.feature_extraction.text import TfidfVectorizer
 
@@ -50,38 +55,38 @@ class _Counts:
         return {"terms": self.vectorizer.get_feature_names_out().tolist(), "idf": idf, "segmented": self.segmented}
 
 
-class _Counting(Linear):
-    def counts(self) -> _Counts:
+class _BagOfWords(Linear):
+    def ngrams(self) -> _NGrams:
         raise NotImplementedError
 
     def version_on(self, task: TaskInfo) -> int | None:
         return 2 if is_segmented(task) else None
 
     def features(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Features:
-        return self.counts().fitted([example.query for example in train], is_segmented(task))
+        return self.ngrams().fitted([example.query for example in train], is_segmented(task))
 
     def restored(self, state: Mapping[str, Any]) -> Features:
-        return self.counts().fitted([], state.get("segmented", False), state)
+        return self.ngrams().fitted([], state.get("segmented", False), state)
 
 
-class NaiveBayes(_Counting):
+class NaiveBayes(_BagOfWords):
     """Multinomial naive Bayes over word counts, with Laplace smoothing."""
 
     alpha: Annotated[float, Field(gt=0)] = 1.0
 
     name: ClassVar[str] = "naive-bayes"
 
-    def counts(self) -> _Counts:
-        return _Counts("word", range(1, 2), weighted=False)
+    def ngrams(self) -> _NGrams:
+        return _NGrams("word", range(1, 2), weighted=False)
 
-    def solve(self, rows: Any, classes: Sequence[int]) -> tuple[Any, Any]:
+    def solve(self, task: TaskInfo, rows: Any, classes: Sequence[int]) -> tuple[Any, Any]:
         from sklearn.naive_bayes import MultinomialNB
 
         model = MultinomialNB(alpha=self.alpha).fit(rows, classes)
         return model.feature_log_prob_, model.class_log_prior_
 
 
-class Tfidf(_Counting):
+class Tfidf(_BagOfWords):
     """TF-IDF of word 1-2-grams or character 2-5-grams, under logistic regression, an SVM or nearest neighbours."""
 
     analyzer: Literal["word", "char"] = "word"
@@ -91,15 +96,28 @@ class Tfidf(_Counting):
     name: ClassVar[str] = "tfidf"
     added: ClassVar[set[str]] = {"classifier", "neighbours"}
 
-    def counts(self) -> _Counts:
-        return _Counts(self.analyzer, range(1, 3) if self.analyzer == "word" else range(2, 6), weighted=True)
+    def ngrams(self) -> _NGrams:
+        return _NGrams(self.analyzer, range(1, 3) if self.analyzer == "word" else range(2, 6), weighted=True)
 
-    def solve(self, rows: Any, classes: Sequence[int]) -> tuple[Any, Any]:
+    def _is_dual(self, task: TaskInfo) -> bool:
+        return self.classifier == "logistic" and task.max_answers == 1 and len(task.labels) >= _MANY_LABELS
+
+    def version_on(self, task: TaskInfo) -> int | None:
+        return 3 if self._is_dual(task) else super().version_on(task)
+
+    def weight_type(self, task: TaskInfo) -> str:
+        return "float32" if self._is_dual(task) else super().weight_type(task)
+
+    def solve(self, task: TaskInfo, rows: Any, classes: Sequence[int]) -> tuple[Any, Any]:
         from sklearn.svm import LinearSVC
 
+        from clues_eval.methods.linear.dual import fit_dual
+
+        if self._is_dual(task):
+            return fit_dual(rows, classes, C)
         if self.classifier == "svm":
-            return both_classes(LinearSVC(random_state=0).fit(rows, classes))
-        return super().solve(rows, classes)
+            return weights_by_class(LinearSVC(random_state=0).fit(rows, classes))
+        return super().solve(task, rows, classes)
 
     def predictor(self, task: TaskInfo, features: Features, train: Sequence[Example]) -> Predictor:
         from clues_eval.methods.linear.neighbours import Neighbours

@@ -1,6 +1,7 @@
 """Label tasks as a linear model over fixed features. Each method supplies the features."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,22 +15,29 @@ from clues_eval.protocol import Example, Kind, Prediction, Predictor, Query, Tas
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-_NEVER = -30.0
+C = 20.0
+"""The inverse strength of the penalty. On rows of unit length, the usual 1 would keep every probability near chance."""
+_UNSEEN_LOGIT = -30.0
 """The logit of a label that no training example has."""
 
 
 class Features(Protocol):
+    """Turns queries into the vectors that a linear model reads."""
+
     def rows(self, queries: Sequence[Query]) -> Any:
-        """A matrix with a row for each query."""
+        """Return a dense or sparse matrix with a row for each query."""
 
     def state(self) -> dict[str, Any]:
-        """As JSON."""
+        """Return, as JSON, what `Linear.restored` needs to make these features again."""
 
-    def facts(self) -> dict[str, Any]: ...
+    def facts(self) -> dict[str, Any]:
+        """Return what a run records about the features, such as their model's size."""
 
 
 @dataclass
 class LinearPredictor:
+    """A fitted linear model, which scores every label of its task."""
+
     task: TaskInfo
     features: Features
     weights: "NDArray[Any]"
@@ -39,10 +47,11 @@ class LinearPredictor:
     def predict(self, queries: Sequence[Query]) -> list[Prediction]:
         from scipy.special import log_softmax
 
-        logits = self.features.rows(queries) @ self.weights + self.bias
+        # The rows take the weights' type, as the reverse would copy the whole weight matrix.
+        logits = self.features.rows(queries).astype(self.weights.dtype) @ self.weights + self.bias
         if self.task.max_answers == 1:
             logits = logits - logits[:, -1:] if self.task.allows_empty else log_softmax(logits, axis=1)
-        return [choose(dict(zip(self.task.labels, row, strict=False)), self.task) for row in logits.tolist()]
+        return [choose(dict(zip(self.task.labels, row.tolist(), strict=False)), self.task) for row in logits]
 
     def facts(self) -> dict[str, Any]:
         facts = self.features.facts()
@@ -59,8 +68,8 @@ class _StorablePredictor(LinearPredictor):
         save_file({"weights": self.weights, "bias": self.bias}, Path(folder) / WEIGHTS)
 
 
-def both_classes(model: Any) -> tuple[Any, Any]:
-    """A fitted model's weights and biases, with a row for each class even where there are only two."""
+def weights_by_class(model: Any) -> tuple[Any, Any]:
+    """Return a scikit-learn model's weights and biases, with a row for each class even where there are only two."""
     import numpy as np
 
     if len(model.classes_) > 2:
@@ -69,25 +78,32 @@ def both_classes(model: Any) -> tuple[Any, Any]:
 
 
 class Linear(BuiltIn):
+    """The base of the linear methods. A subclass gives `features` and `restored`, and may replace `solve`."""
+
     kinds: ClassVar[tuple[Kind, ...]] = ("classification", "pair")
 
     @property
     def stores_features(self) -> bool:
-        """Whether their `state` is enough to restore them."""
+        """Whether the features' `state` is enough to restore them. If not, a saved method is fitted again."""
         return True
 
     def features(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Features:
+        """Make the features from the training examples."""
         raise NotImplementedError
 
     def restored(self, state: Mapping[str, Any]) -> Features:
+        """Make the features of a saved method from their `state`."""
         raise NotImplementedError
 
-    def solve(self, rows: Any, classes: Sequence[int]) -> tuple[Any, Any]:
-        """Weights (classes, features) and biases, for the two or more classes that occur, in order."""
+    def weight_type(self, task: TaskInfo) -> str:
+        """Return the precision in which the weights are kept."""
+        return "float64"
+
+    def solve(self, task: TaskInfo, rows: Any, classes: Sequence[int]) -> tuple[Any, Any]:
+        """Return weights (classes, features) and biases, for the two or more classes that occur, in order."""
         from sklearn.linear_model import LogisticRegression
 
-        # Rows have unit length, for which the usual C = 1 would keep every probability near chance.
-        return both_classes(LogisticRegression(C=20, max_iter=1000).fit(rows, classes))
+        return weights_by_class(LogisticRegression(C=C, max_iter=1000).fit(rows, classes))
 
     def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
         if not task.labels or not train:
@@ -95,26 +111,33 @@ class Linear(BuiltIn):
         return self.predictor(task, self.features(task, train, seed), train)
 
     def predictor(self, task: TaskInfo, features: Features, train: Sequence[Example]) -> Predictor:
+        """Fit one multinomial model; or one binary model for each label, where a text may have several."""
         import numpy as np
 
         rows = features.rows([example.query for example in train])
         if task.max_answers == 1:
             classes = [task.labels.index(min(e.answer)) if e.answer else len(task.labels) for e in train]
-            logits = self._logits(rows, classes, len(task.labels) + task.allows_empty)
+            weights, bias = self._fit_classes(task, rows, classes, len(task.labels) + task.allows_empty)
         else:
-            each = (self._logits(rows, [int(label in e.answer) for e in train], 2) for label in task.labels)
-            logits = np.stack([both[1] - both[0] for both in each])
-        kind = _StorablePredictor if self.stores_features else LinearPredictor
-        return kind(task, features, np.ascontiguousarray(logits[:, :-1].T), logits[:, -1].copy())
+            weights, bias = np.zeros((rows.shape[1], len(task.labels))), np.zeros(len(task.labels))
+            for index, label in enumerate(task.labels):
+                pair, biases = self._fit_classes(task, rows, [int(label in e.answer) for e in train], 2)
+                weights[:, index], bias[index] = pair[:, 1] - pair[:, 0], biases[1] - biases[0]
+        return (_StorablePredictor if self.stores_features else LinearPredictor)(task, features, weights, bias)
 
-    def _logits(self, rows: Any, classes: Sequence[int], count: int) -> Any:
-        """For each of `count` classes, its weights and then its bias."""
+    def _fit_classes(self, task: TaskInfo, rows: Any, classes: Sequence[int], count: int) -> tuple[Any, Any]:
+        """Return weights (features, count) and biases for `count` classes, of which some may have no example."""
         import numpy as np
 
-        logits, present = np.zeros((count, rows.shape[1] + 1)), sorted(set(classes))
-        logits[:, -1] = _NEVER
-        logits[present] = np.column_stack(self.solve(rows, classes)) if len(present) > 1 else 0
-        return logits
+        present = sorted(set(classes))
+        weights, bias = np.zeros((rows.shape[1], count), self.weight_type(task)), np.full(count, _UNSEEN_LOGIT)
+        bias[present] = 0
+        if len(present) > 1:
+            with warnings.catch_warnings():
+                # scikit-learn suspects a regression problem where most labels have one example.
+                warnings.filterwarnings("ignore", "The number of unique classes")
+                weights.T[present], bias[present] = self.solve(task, rows, classes)
+        return weights, bias
 
     def load(self, folder: str | os.PathLike[str]) -> Predictor:
         from safetensors.numpy import load_file
