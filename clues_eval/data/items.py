@@ -1,20 +1,24 @@
-"""Labelled rows, as they are read from and written to JSON Lines."""
+"""Labelled items, and how they are read from and written to JSON Lines."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 from clues_eval.errors import InputError
 from clues_eval.protocol import Answer, Example, Query, TaskInfo, as_answer
+from clues_eval.text.spans import Span
 from clues_eval.utils.files import json_lines
 
 PLACEHOLDER = "@placeholder"
+POSITIONS = "answer_positions"
+"""The key under which a stored item or prediction has its character offsets."""
 
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    """A query with its id and answer key. Methods never see one."""
+    """A query with its id and its gold answer. Methods never see one."""
 
     id: str
     query: Query
@@ -22,12 +26,20 @@ class Item:
     """Alternatives: any one of them is fully right."""
     row: Mapping[str, Any] = dataclasses.field(default_factory=dict, compare=False, repr=False)
     """The source row, for audits."""
+    positions: tuple[Span, ...] = ()
+    """The character offsets in the context of each mention of the first answer, sorted, where the source has them."""
 
     @property
     def example(self) -> Example:
+        """The item as a training example."""
         return Example(self.query, self.gold[0])
 
+    def gold_for(self, answer: Answer) -> Answer:
+        """The one alternative to count an answer against: the answer itself if it is right, and else the first."""
+        return answer if answer in self.gold else self.gold[0]
+
     def to_row(self) -> dict[str, Any]:
+        """The stored form. Data hashes are taken over it, so an optional key is written only where it has a value."""
         query = self.query
         row: dict[str, Any] = {"id": self.id, "context": query.context, "question": query.question}
         row["answer"] = sorted(self.gold[0])
@@ -37,13 +49,15 @@ class Item:
             row["segments"] = list(query.segments)
         if query.candidates:
             row["candidates"] = list(query.candidates)
+        if self.positions:
+            row[POSITIONS] = [list(span) for span in self.positions]
         return row
 
 
 def parse_items(
     text: str, source: object, task: TaskInfo | None = None, question: str | None = None
 ) -> tuple[Item, ...]:
-    """Rows in the official form or in our own. Given their `task`, they are checked against it."""
+    """Parse JSON Lines in the official form or in our own. If a `task` is given, each row is checked against it."""
     items: dict[str, Item] = {}
     for place, row in json_lines(text, source):
         try:
@@ -59,6 +73,7 @@ def parse_items(
 
 
 def row_id(row: dict[str, Any]) -> str:
+    """The row's id as text. Like the other readers of a row, it raises `TypeError`, and the caller names the line."""
     value = field(row, "id")
     if type(value) not in (str, int):
         raise TypeError(f"'id' must be a string or a whole number, not {value!r}")
@@ -66,15 +81,40 @@ def row_id(row: dict[str, Any]) -> str:
 
 
 def field(row: dict[str, Any], name: str) -> Any:
+    """The value of a key that the row must have."""
     if name not in row:
         raise TypeError(f"the row has no {name!r}; its keys are {', '.join(map(repr, row)) or 'none'}")
     return row[name]
 
 
 def strings(value: Any, name: str) -> list[str]:
+    """Check that the value of the key `name` is a list of strings."""
     if not isinstance(value, list) or not all(isinstance(part, str) for part in value):
         raise TypeError(f"{name!r} must be a list of strings, not {value!r:.60}")
     return value
+
+
+def as_positions(value: Any) -> tuple[Span, ...]:
+    """Check that a value is a collection of `(start, end)` character offsets, and sort them."""
+    try:
+        spans = {(start, end) for start, end in (() if value is None else value)}
+    except (TypeError, ValueError):
+        spans = {(None, None)}
+    if not all(isinstance(start, Integral) and isinstance(end, Integral) and 0 <= start < end for start, end in spans):
+        raise TypeError(f"positions are pairs of character offsets (start, end) with start < end, not {value!r:.60}")
+    return tuple(sorted((int(start), int(end)) for start, end in spans))
+
+
+def check_positions(positions: Collection[Span], answer: Iterable[str], context: str) -> None:
+    """Check that positions, if there are any, cut exactly the answer's strings from the context."""
+    if not positions:
+        return
+    marked = {context[start:end] for start, end in positions}
+    if marked != set(answer) or max(end for _, end in positions) > len(context):
+        raise TypeError(
+            f"the positions {sorted(positions)!r:.60} mark {sorted(marked)!r:.60}, but the answer is "
+            f"{sorted(answer)!r:.60}; each is (start, end), so that context[start:end] is the mention"
+        )
 
 
 def _item(row: dict[str, Any], task: TaskInfo | None) -> Item:
@@ -93,10 +133,13 @@ def _item(row: dict[str, Any], task: TaskInfo | None) -> Item:
         raise TypeError(f"the question {question!r:.80} is not among the task file's entity_types")
     if task and task.placeholder and task.placeholder not in question:
         raise TypeError(f"the question has no gap marked {task.placeholder}")
-    return Item(row_id(row), query, gold, row)
+    positions = as_positions(row[POSITIONS]) if POSITIONS in row else ()
+    check_positions(positions, gold[0], context)
+    return Item(row_id(row), query, gold, row, positions)
 
 
 def gold_of(row: dict[str, Any]) -> tuple[Answer, ...]:
+    """The row's distinct alternative answers."""
     answer = field(row, "answer")
     if isinstance(answer, list) and answer and all(isinstance(part, dict) for part in answer):
         # Answer objects are what different annotators chose, not a set to be found.
@@ -108,6 +151,7 @@ def gold_of(row: dict[str, Any]) -> tuple[Answer, ...]:
 
 
 def candidates_of(row: dict[str, Any], context: str) -> tuple[str, ...]:
+    """The row's own candidates, and the texts of its `entities` as ReCoRD gives them."""
     names = list(strings(row.get("candidates") or [], "candidates"))
     for entity in row.get("entities") or []:
         start, end = (entity.get(key) if isinstance(entity, dict) else None for key in ("start", "end"))

@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, get_args
 
-from clues_eval.data.items import Item, field, row_id, strings
+from clues_eval.data.items import POSITIONS, Item, as_positions, check_positions, field, row_id, strings
 from clues_eval.data.task import text_key
 from clues_eval.errors import InputError, listing
 from clues_eval.metrics import item_s1, normalized_s1, strict_s1
@@ -18,8 +18,11 @@ from clues_eval.utils.files import as_json_lines, json_lines, read_text
 STATUSES: tuple[Status, ...] = get_args(Status)
 
 
-def as_prediction(value: object) -> Prediction:
-    """What a predictor returned for one query, in checked and storable form. Raises `TypeError`."""
+def as_prediction(value: object, context: str | None = None) -> Prediction:
+    """Check what a predictor returned for one query, and put it in a form that can be stored. Raises `TypeError`.
+
+    If the query's `context` is given, any positions must mark the answer in it.
+    """
     given: Any = value if isinstance(value, Prediction) else Prediction(value)  # type: ignore[arg-type]
     if given.status not in STATUSES:
         raise TypeError(f"the status {given.status!r} is not one of {', '.join(STATUSES)}")
@@ -28,7 +31,12 @@ def as_prediction(value: object) -> Prediction:
         raise TypeError(f"an answer is a collection of strings, not {answer!r:.60}; the empty set is []")
     if not isinstance(given.raw, str | None):
         raise TypeError(f"'raw' must be a string, not {type(given.raw).__name__}")
-    return Prediction(as_answer(answer), given.status, _scores(given.scores), given.raw)
+    if given.score_type not in (None, "logits", "probabilities"):
+        raise TypeError(f"'score_type' must be 'logits', 'probabilities' or None, not {given.score_type!r:.60}")
+    spans, positions = as_answer(answer), as_positions(given.positions)
+    if context is not None:
+        check_positions(positions, spans, context)
+    return Prediction(spans, given.status, _scores(given.scores), given.raw, given.score_type, positions)
 
 
 def _scores(scores: object) -> dict[str, float] | None:
@@ -44,21 +52,26 @@ def dump_predictions(items: Sequence[Item], predictions: Sequence[Prediction]) -
     rows = []
     for item, prediction in zip(items, predictions, strict=True):
         row = {"id": item.id, "answer": sorted(prediction.answer), "status": prediction.status}
-        extras = {"scores": prediction.scores, "raw": prediction.raw}
+        extras = {
+            "scores": prediction.scores,
+            "score_type": prediction.score_type if prediction.scores else None,
+            "raw": prediction.raw,
+            POSITIONS: prediction.positions or None,
+        }
         rows.append(row | {name: value for name, value in extras.items() if value is not None})
     return as_json_lines(rows)
 
 
 def read_predictions(path: Path, items: Sequence[Item]) -> list[Prediction]:
     """One prediction for each item, in the items' order; anything else is refused."""
-    known = {item.id for item in items}
+    known = {item.id: item.query.context for item in items}
     found: dict[str, Prediction] = {}
     faults: dict[str, list[str]] = {"duplicate": [], "unknown": []}
     for place, row in json_lines(read_text(path), path):
         try:
             name, answer = row_id(row), strings(field(row, "answer"), "answer")
-            given = Prediction(answer, row.get("status", "ok"), row.get("scores"), row.get("raw"))
-            prediction = as_prediction(given)
+            optional = (row.get("scores"), row.get("raw"), row.get("score_type"), row.get(POSITIONS, ()))
+            prediction = as_prediction(Prediction(answer, row.get("status", "ok"), *optional), known.get(name))
         except TypeError as error:
             raise InputError(f"{place}: {error}") from None
         if name in found or name not in known:

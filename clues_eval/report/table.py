@@ -32,6 +32,8 @@ class Table:
     rows: Sequence[Row]
     notes: Sequence[str] = ()
     task: str | None = None
+    main_column: str | None = None
+    """The column that ranks the rows, or holds the main score. A narrow page keeps it in view."""
 
     @property
     def numeric(self) -> list[bool]:

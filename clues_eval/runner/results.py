@@ -7,11 +7,15 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from clues_eval.data.floor import Floor
+from clues_eval.data.scoring import as_metric
 from clues_eval.data.task import DEFAULT_TEMPLATE, Task, clusters
+from clues_eval.metrics import MetricName
 from clues_eval.runner.cell import Cell
 
 
 class Group(NamedTuple):
+    """The cells that are averaged into one figure: all splits and seeds of a task, shot count and template."""
+
     task: str
     shots: int
     template: str = DEFAULT_TEMPLATE
@@ -19,56 +23,87 @@ class Group(NamedTuple):
 
 @dataclass(frozen=True)
 class TaskSheet:
-    """What there is to know about a task without its text."""
+    """What tables and statistics need to know about a task. It holds none of the task's text."""
 
     data_hash: str
     ids: Sequence[str]
     clusters: Sequence[int]
+    """For each test item, a number that it shares with the other items of its context."""
     floor: Floor
     human: Mapping[int, float]
     splits: Mapping[int, int]
     """How many splits the suite has, by shots."""
     overlap: Mapping[int, float]
     """The share of their shots that two splits have in common on average, by shots."""
+    metric: MetricName = "s1"
+    """The task's own metric, which tables show unless they are asked for another."""
+    scored_in: MetricName = "s1"
+    """The metric that `floor`, `human` and the cells' scores are in."""
 
     @classmethod
     def of(cls, task: Task) -> "TaskSheet":
+        """Describe a task, with its floor and human baseline in S1."""
         splits = {shots: len(task.splits(shots)) for shots in (0, *task.shots)}
         overlap = {shots: round(task.overlap(shots), 4) for shots in task.shots}
         ids = [item.id for item in task.test]
-        return cls(task.data_hash, ids, clusters(task.test), task.floor, task.human, splits, overlap)
+        contexts = clusters(task.test)
+        return cls(task.data_hash, ids, contexts, task.floor, task.human, splits, overlap, as_metric(task.metric))
 
     def to_json(self) -> dict[str, Any]:
+        """The form that runs and entries store."""
+        metrics = {"metric": self.metric, "scored_in": self.scored_in}
         return {
             "data": self.data_hash,
             "floor": self.floor._asdict(),
             "human": {str(shots): mean for shots, mean in self.human.items()},
             "splits": {str(shots): count for shots, count in self.splits.items()},
             "overlap": {str(shots): share for shots, share in self.overlap.items()},
+            **{key: metric for key, metric in metrics.items() if metric != "s1"},
             "ids": list(self.ids),
             "clusters": list(self.clusters),
         }
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "TaskSheet":
+        """Read what `to_json` wrote."""
         human = {int(shots): float(mean) for shots, mean in stored["human"].items()}
         splits = {int(shots): int(count) for shots, count in stored["splits"].items()}
         overlap = {int(shots): float(share) for shots, share in stored["overlap"].items()}
-        return cls(stored["data"], stored["ids"], stored["clusters"], Floor(**stored["floor"]), human, splits, overlap)
+        return cls(
+            stored["data"],
+            stored["ids"],
+            stored["clusters"],
+            Floor(**stored["floor"]),
+            human,
+            splits,
+            overlap,
+            as_metric(stored.get("metric", "s1")),
+            as_metric(stored.get("scored_in", "s1")),
+        )
 
 
 @dataclass(frozen=True)
 class CellResult:
+    """A finished cell's scores and answers."""
+
     cell: Cell
     scores: Sequence[float]
-    """S1 of each test item, 0 to 100."""
+    """A value for each test item, whose mean is the cell's score in the metric `TaskSheet.scored_in`."""
     answers: Sequence[tuple[str, ...] | str]
     """For each test item its sorted spans, or the status of a failure."""
     facts: Mapping[str, Any]
 
     @property
-    def s1(self) -> float:
+    def mean(self) -> float:
+        """The cell's score."""
         return fmean(self.scores)
+
+    s1 = mean
+
+    @property
+    def unofficial(self) -> bool:
+        """Whether its training set is a fresh split, drawn for the run. Such a cell never ranks."""
+        return bool(self.facts.get("unofficial"))
 
     @property
     def seconds(self) -> float:

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 from clues_eval.data.baselines import human_baseline
 from clues_eval.data.items import Item, parse_items
 from clues_eval.data.predictions import item_scores, read_predictions, score_predictions
-from clues_eval.errors import InputError, explain
+from clues_eval.data.scoring import as_metric, equals_s1, floor_in, scores_in, why_inapplicable
+from clues_eval.errors import InputError, explain, listing
 from clues_eval.methods.saving import task_from_json
+from clues_eval.metrics import MetricName
 from clues_eval.protocol import Prediction, TaskInfo
 from clues_eval.runner.cell import Cell
 from clues_eval.runner.results import CellResult, Results, TaskSheet
@@ -37,6 +39,38 @@ class Run(Results):
     @property
     def complete(self) -> bool:
         return not self.missing
+
+    def in_metric(self, metric: str | None = None) -> "Run":
+        """Score the stored predictions in a metric, or by default in each task's own.
+
+        The cells' scores, the floors and the human baselines are then all in that metric; a human baseline that is
+        not known in it is dropped. Tasks that the metric cannot score are left out. If that is all of them, it raises
+        `InputError`.
+        """
+        wanted = {task: as_metric(metric) if metric else sheet.metric for task, sheet in self.tasks.items()}
+        reasons = {task: why for task in wanted if (why := why_inapplicable(wanted[task], self.infos[task]))}
+        if reasons and len(reasons) == len(wanted):
+            raise InputError(f"{listing(set(reasons.values()))}, and {self.name} has none: only {listing(reasons)}")
+        changed = {task for task in wanted if task not in reasons and wanted[task] != self.tasks[task].scored_in}
+        if not changed and not reasons:
+            return self
+        # A task with no finished cell has no test set here, and so no floor in another metric.
+        kept = [task for task in wanted if task not in reasons and (task in self.items or task not in changed)]
+        return replace(
+            self,
+            tasks={task: self._sheet_in(task, wanted[task]) if task in changed else self.tasks[task] for task in kept},
+            cells=[self._cell_in(r, wanted[r.cell.task]) for r in self.cells if r.cell.task in kept],
+        )
+
+    def _sheet_in(self, task: str, metric: MetricName) -> TaskSheet:
+        sheet, info = self.tasks[task], self.infos[task]
+        human = sheet.human if equals_s1(metric, info) and equals_s1(sheet.scored_in, info) else {}
+        return replace(sheet, scored_in=metric, floor=floor_in(metric, info, self.items[task]), human=human)
+
+    def _cell_in(self, result: CellResult, metric: MetricName) -> CellResult:
+        if metric == self.tasks[result.cell.task].scored_in:
+            return result
+        return replace(result, scores=scores_in(metric, self.items[result.cell.task], self.predictions[result.cell]))
 
     def to_frame(self, items: bool = False) -> "pd.DataFrame":
         """One row for each finished cell; or with `items`, for each of its test items, with that item's `id`."""

@@ -18,14 +18,14 @@ class Estimate:
     mean: float
     variance: float
     """Of the mean. Infinite where there is a single observation."""
-    freedom: float
+    df: float
 
     def interval(self, lowest: float = 0.0, highest: float = 100.0) -> tuple[float, float]:
         margin = self.quantile(1 - ALPHA / 2) * math.sqrt(self.variance)
         return max(lowest, self.mean - margin), min(highest, self.mean + margin)
 
     def quantile(self, level: float) -> float:
-        return float(stdtrit(self.freedom, level))
+        return float(stdtrit(self.df, level))
 
     @property
     def p(self) -> float:
@@ -34,7 +34,7 @@ class Estimate:
             return 1.0
         if self.variance == 0:
             return 0.0
-        return float(2 * stdtr(self.freedom, -abs(self.mean) / math.sqrt(self.variance)))
+        return float(2 * stdtr(self.df, -abs(self.mean) / math.sqrt(self.variance)))
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,9 @@ def mean_squares(scores: Scores, clusters: Sequence[int]) -> MeanSquares:
     deviations = np.stack([np.bincount(members, row) for row in scores - split_means[:, None]]) * count / items
     item_effects = deviations.mean(axis=0)
 
-    def square(values: Scores, freedom: int, observations: int) -> float:
+    def square(values: Scores, df: int, observations: int) -> float:
         total = float(np.square(values).sum())
-        return total / freedom / observations if freedom and total > _ROUNDING else 0.0
+        return total / df / observations if df and total > _ROUNDING else 0.0
 
     return MeanSquares(
         square(split_means - split_means.mean(), splits - 1, splits),
@@ -72,7 +72,11 @@ def mean_squares(scores: Scores, clusters: Sequence[int]) -> MeanSquares:
 
 def estimate(scores: Scores, clusters: Sequence[int]) -> Estimate:
     """The crossed random-effects estimate. With one split, only the items' share can be counted."""
-    mean, squares = float(scores.mean()), mean_squares(scores, clusters)
+    return estimate_from(float(scores.mean()), mean_squares(scores, clusters))
+
+
+def estimate_from(mean: float, squares: MeanSquares) -> Estimate:
+    """The estimate that these mean squares give, for a design that was run or for one that is being planned."""
     splits, items = squares.splits - 1, squares.clusters - 1
     if not splits and not items:
         return Estimate(mean, math.inf, 1)
@@ -84,14 +88,14 @@ def estimate(scores: Scores, clusters: Sequence[int]) -> Estimate:
 def average(estimates: Sequence[Estimate]) -> Estimate:
     """The plain mean of independent estimates, such as those of different tasks."""
     count = len(estimates)
-    parts = [(part.variance / count**2, part.freedom) for part in estimates]
+    parts = [(part.variance / count**2, part.df) for part in estimates]
     variance = sum(part for part, _ in parts)
-    freedom = _satterthwaite(variance, parts) if math.isfinite(variance) else 1
-    return Estimate(sum(part.mean for part in estimates) / count, variance, max(freedom, 1))
+    df = _satterthwaite(variance, parts) if math.isfinite(variance) else 1
+    return Estimate(sum(part.mean for part in estimates) / count, variance, max(df, 1))
 
 
 def _satterthwaite(variance: float, parts: Sequence[tuple[float, float]]) -> float:
-    spread = sum(part**2 / freedom for part, freedom in parts if freedom)
+    spread = sum(part**2 / df for part, df in parts if df)
     return variance**2 / spread if spread else 1.0
 
 

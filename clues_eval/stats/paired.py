@@ -73,7 +73,7 @@ def _tested(a: Results, b: Results, parts: Mapping[Group, Sequence[Group]]) -> l
                 "p_uncorrected": found.p,
                 "verdict": "cannot tell" if p >= ALPHA else "better" if found.mean > 0 else "worse",
                 "splits": min(shared.values()),
-                "partial": any(count < a.tasks[part.task].splits[part.shots] for part, count in shared.items()),
+                "partial": any(count < a.tasks[part.task].splits.get(part.shots, 0) for part, count in shared.items()),
             }
         )
     return rows

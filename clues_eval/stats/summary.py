@@ -52,7 +52,7 @@ def summarise(results: Results) -> dict[Group, Score]:
             stdev(by_split.values()) if len(table) > 1 else None,
             found,
             by_split,
-            len(table) < sheet.splits[group.shots],
+            len(table) < sheet.splits.get(group.shots, 0),
             min(result.facts["shots_used"] for result in cells),
             fmean(result.seconds for result in cells),
         )
