@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import clues_eval
-from clues_eval.cli import boards, humans, importing, own_data, results, running, studies, suites, variance
+from clues_eval.cli import audit, boards, humans, importing, own_data, results, running, studies, suites, variance
 from clues_eval.errors import CluesError
 from clues_eval.utils.progress import note, printing_messages
 
@@ -28,7 +28,7 @@ for command in (
     own_data.predict,
     studies.sweep,
     studies.augment,
-    suites.audit,
+    audit.audit,
     suites.export,
 ):
     app.command()(command)

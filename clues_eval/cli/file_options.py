@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from clues_eval.cli.options import names
-from clues_eval.data.io.sheet import Reading
+from clues_eval.data.io.records import ReadOptions
 from clues_eval.errors import InputError
 from clues_eval.protocol import Kind
 
 if TYPE_CHECKING:
-    from clues_eval.data.importing.rows import Request
+    from clues_eval.data.importing.options import FileOptions
 
 
 @dataclass(frozen=True)
@@ -34,26 +33,22 @@ class FileFlags:
     separator: Annotated[str | None, Option(metavar="CHARACTER|tab", help="Between columns.")] = None
     header: Annotated[bool | None, Option("--header/--no-header", help="Does the first row name the columns?")] = None
     sheet: Annotated[str | None, Option(metavar="NAME", help="An Excel sheet, or a data set's split.")] = None
+    input_format: Annotated[str | None, Option(metavar="NAME", help="Such as csv, conll or label-studio.")] = None
+    keep_repeats: Annotated[
+        bool | None, Option("--keep-repeats/--drop-repeats", help="Repeated rows. Default: only --test keeps them.")
+    ] = None
 
-    def request(self) -> "Request":
-        from clues_eval.data.importing.columns import Columns
-        from clues_eval.data.importing.rows import Request
+    def options(self) -> "FileOptions":
+        """The flags as the library takes them, for a labelled file."""
+        from clues_eval.data.importing.options import FileOptions
 
         if self.kind is None:
             raise InputError("say what kind of task this is: --kind classification, pair, ner or mrc")
-        reading = Reading(self.encoding, self.separator, self.header, self.sheet)
-        columns = Columns(names(self.text) or (), self.label, self.question)
-        return Request(
-            self.kind,
-            reading,
-            columns,
-            self.label_names,
-            self.multi_label,
-            self.ordinal,
-            self.no_answer,
-            self.language,
-            self.task_file,
-        )
+        return FileOptions(**vars(self))
+
+    def read_options(self) -> ReadOptions:
+        """The flags that concern the file's format, which need no `--kind`."""
+        return ReadOptions(self.encoding, self.separator, self.header, self.sheet, self.input_format)
 
 
 def with_file_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -72,7 +67,7 @@ def with_file_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 def as_arguments(flags: FileFlags) -> list[str]:
     """The flags again, for a command that the user is to run next."""
-    switches = {"multi_label": "--single-label", "header": "--no-header"}
+    switches = {"multi_label": "--single-label", "header": "--no-header", "keep_repeats": "--drop-repeats"}
     arguments = []
     for name, value in vars(flags).items():
         flag = "--" + name.replace("_", "-")

@@ -12,14 +12,13 @@ from clues_eval.cli.options import File, Force, Seed, names
 from clues_eval.errors import InputError, listing
 
 if TYPE_CHECKING:
-    from clues_eval.data.importing.labelled import Labelled
+    from clues_eval.data.importing.labelled import LabelledData
 
 
-def read_examples(flags: FileFlags, file: str) -> "Labelled":
-    from clues_eval.data.importing.labelled import Source, read_labelled
+def read_examples(flags: FileFlags, file: str) -> "LabelledData":
+    from clues_eval.data.importing.labelled import read_examples
 
-    request = flags.request()
-    return read_labelled([Source(file, request.reading, request.columns)], "task", request)
+    return read_examples(file, flags.options())
 
 
 @with_file_flags
@@ -39,18 +38,17 @@ def import_(
 ) -> None:
     """Make a suite from a labelled file."""
     from clues_eval.data.importing import drawing
-    from clues_eval.data.importing.labelled import Source, read_labelled
+    from clues_eval.data.importing.labelled import DataSource, read_labelled
     from clues_eval.data.importing.suite_writer import task_home, write_task
 
-    request, home = flags.request(), task_home(out, name, force)
-    sources = [Source(file, request.reading, request.columns)]
+    options, home = flags.options(), task_home(out, name, force)
+    sources = [DataSource(file)]
     if test or test_sheet:
         if test_size:
             raise InputError("--test-size is for a drawn test set, and does not go with --test")
-        given = request.columns
-        columns = replace(given, text=names(test_text) or given.text, label=test_label or given.label)
-        sources.append(Source(test or file, replace(request.reading, sheet=test_sheet), columns))
-    task = read_labelled(sources, name, request)
+        own = replace(options, text=test_text or options.text, label=test_label or options.label, sheet=test_sheet)
+        sources.append(DataSource(test or file, "test", True, own))
+    task = read_labelled(sources, options, name)
     if len(sources) > 1:
         pool, held = drawing.without_test_texts(task.files[0], task.files[1], file), task.files[1]
     else:

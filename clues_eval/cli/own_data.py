@@ -14,7 +14,7 @@ from clues_eval.cli.file_options import FileFlags, as_arguments, with_file_flags
 from clues_eval.cli.importing import read_examples
 from clues_eval.cli.options import File, Force, Model, Seed, Settings, TextFormat, method_settings, names
 from clues_eval.cli.output import show
-from clues_eval.data.io.sheet import Reading
+from clues_eval.data.io.records import ReadOptions
 from clues_eval.errors import CluesError, InputError, explain, origin
 from clues_eval.utils.files import replacing
 from clues_eval.utils.progress import bars, note
@@ -120,7 +120,7 @@ def predict(
             return
         # With --train the file flags describe the examples; with --load there is only the input.
         own = flags if load else FileFlags()
-        reading = Reading(own.encoding, own.separator, own.header, own.sheet)
+        reading = ReadOptions(own.encoding, own.separator, own.header, own.sheet)
         given = Columns(names(input_text or own.text) or (), None, input_question or own.question)
         labeller = Labeller(fitted, source, reading, given, extension == ".conll", explain_words)
         columns, rows = labeller.table()

@@ -23,7 +23,7 @@ from clues_eval.utils.files import replacing
 from clues_eval.utils.progress import note, track
 
 if TYPE_CHECKING:
-    from clues_eval.data.importing.labelled import Labelled
+    from clues_eval.data.importing.labelled import LabelledData
     from clues_eval.methods.augment.eda import Copy
 
 
@@ -103,7 +103,9 @@ def augment(
     )
 
 
-def _rows(data: "Labelled", shots: Sequence[list[Example]], copies: Sequence[list["Copy"]]) -> Iterator[dict[str, Any]]:
+def _rows(
+    data: "LabelledData", shots: Sequence[list[Example]], copies: Sequence[list["Copy"]]
+) -> Iterator[dict[str, Any]]:
     task = data.info
     columns = ["first", "second"] if task.kind == "pair" else ["text" if task.labels else "context"]
     for number, (shot, its_copies) in enumerate(zip(shots, copies, strict=True), start=1):

@@ -7,7 +7,7 @@ from typing import Any
 
 from clues_eval import methods
 from clues_eval.data.importing.columns import Columns
-from clues_eval.data.importing.labelled import Labelled
+from clues_eval.data.importing.labelled import LabelledData
 from clues_eval.errors import CluesError, InputError, explain
 from clues_eval.methods.saving import load_state, save_state
 from clues_eval.protocol import Example, Method, Predictor, TaskInfo, takes
@@ -44,7 +44,7 @@ class Fitted:
     seed: int
 
 
-def fit(name: str, settings: dict[str, Any], data: Labelled, seed: int) -> Fitted:
+def fit(name: str, settings: dict[str, Any], data: LabelledData, seed: int) -> Fitted:
     method, examples = methods.build(name, settings), [item.example for item in data.files[0]]
     if not takes(method, data.info.kind):
         raise InputError(f"{name} does not take a task of kind {data.info.kind}")

@@ -9,8 +9,8 @@ from typing import Any
 from clues_eval.data.importing.columns import Columns, choose_columns
 from clues_eval.data.importing.entities import to_tags
 from clues_eval.data.importing.queries import QueryReader
-from clues_eval.data.io.formats import open_sheet
-from clues_eval.data.io.sheet import Reading, Record
+from clues_eval.data.io.formats import open_table
+from clues_eval.data.io.records import ReadOptions, Record
 from clues_eval.errors import InputError
 from clues_eval.model_selection.fitted import Fitted
 from clues_eval.model_selection.occlusion import leanings
@@ -27,13 +27,13 @@ _BATCH = 512
 
 class Labeller:
     def __init__(
-        self, fitted: Fitted, source: str, reading: Reading, given: Columns, as_tags: bool, explain: bool
+        self, fitted: Fitted, source: str, reading: ReadOptions, given: Columns, as_tags: bool, explain: bool
     ) -> None:
         self.explain = explain
         self.fitted, self.task, self.as_tags = fitted, fitted.task, as_tags
         known = fitted.asking.columns
         reading = replace(reading, names=[*given.names(), *known.names()])
-        self.sheet = sheet = open_sheet(source, reading, entities=self.task.kind == "ner", labelled=False)
+        self.sheet = sheet = open_table(source, reading, entities=self.task.kind == "ner", labelled=False)
         for name in filter(sheet.find, [PREDICTION, *[LEANS_ON] * explain]):
             raise InputError(f"{source}: it has a column {name!r} already; rename it, so that it is not lost")
         if as_tags and explain:

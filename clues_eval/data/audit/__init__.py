@@ -13,7 +13,7 @@ from clues_eval.data.task import Task
 from clues_eval.text.spans import units
 
 
-def audit(task: Task, length: Callable[[str], int], window: int, others: Sequence[Task] = ()) -> list[Finding]:
+def audit_task(task: Task, length: Callable[[str], int], window: int, others: Sequence[Task] = ()) -> list[Finding]:
     checks = (
         check_bounds,
         check_balance,

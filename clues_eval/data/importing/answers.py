@@ -5,39 +5,42 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from clues_eval.data.importing import defaults, entities, labels
+from clues_eval.data.importing.options import FileOptions
 from clues_eval.data.importing.queries import QueryReader
-from clues_eval.data.importing.rows import Answered, Request, Row, report_rows
-from clues_eval.data.io.sheet import as_text
+from clues_eval.data.importing.rows import Answered, LabelledRow, report_rows
+from clues_eval.data.io.records import as_text
 from clues_eval.data.items import PLACEHOLDER, gold_of
 from clues_eval.errors import InputError, listing
 from clues_eval.protocol import TaskInfo
 
 
-def _names(request: Request, reader: QueryReader, found: Sequence[str]) -> Mapping[str, str] | None:
-    source, stored = reader.sheet.source, reader.sheet.label_names.get(reader.columns.label or "")
-    if request.label_names:
-        return labels.naming(source, found, labels.parse_label_names(request.label_names))
+def _names(options: FileOptions, reader: QueryReader, found: Sequence[str]) -> Mapping[str, str] | None:
+    source, stored = reader.table.source, reader.table.label_names.get(reader.columns.label or "")
+    if options.label_names:
+        return labels.naming(source, found, labels.parse_label_names(options.label_names))
     return labels.naming(source, found, stored, first=0) if stored else None
 
 
-def classes(info: TaskInfo, rows: Sequence[Row], reader: QueryReader, request: Request) -> tuple[TaskInfo, Answered]:
-    source = reader.sheet.source
-    cells, multi = labels.split_labels(source, [row.answer for row in rows], request.multi_label)
-    if reader.sheet.label_names:
+def classes(
+    info: TaskInfo, rows: Sequence[LabelledRow], reader: QueryReader, options: FileOptions
+) -> tuple[TaskInfo, Answered]:
+    source = reader.table.source
+    cells, multi = labels.split_labels(source, [row.answer for row in rows], options.multi_label)
+    if reader.table.label_names:
         cells = [[label for label in cell if label != "-1"] for cell in cells]  # how `datasets` hides a label
     written = [label for cell in cells for label in cell]
-    names = _names(request, reader, list(dict.fromkeys(written)))
+    names = _names(options, reader, list(dict.fromkeys(written)))
     spelt = labels.spellings(source, written, list(names or ()))
-    if request.ordinal and not names and not labels.is_numeric(written):
+    if options.ordinal and not names and not labels.is_numeric(written):
         raise InputError(f"{source}: --ordinal needs the labels' order; list them with --label-names low,middle,high")
     names = names or {label: label for label in labels.in_order(list(spelt.values()))}
     answered: Answered = []
     unlabelled = []
     for row, cell in zip(rows, cells, strict=True):
         if stray := [label for label in cell if spelt[label] not in names]:
-            raise row.sheet.error(row.record, f"the label {stray[0]!r} has no name among {listing(names)}")
+            raise row.table.error(row.record, f"the label {stray[0]!r} has no name among {listing(names)}")
         if len(cell) > 1 and not multi:
-            raise row.sheet.error(row.record, f"{len(cell)} labels, in a task that takes one")
+            raise row.table.error(row.record, f"{len(cell)} labels, in a task that takes one")
         # A blank cell is a row that nobody labelled; only an empty list says "none of them".
         if cell or (multi and row.answer in ([], "[]")):
             answered.append((row, row.query, (frozenset(names[spelt[label]] for label in cell),)))
@@ -60,15 +63,15 @@ def classes(info: TaskInfo, rows: Sequence[Row], reader: QueryReader, request: R
     empty = any(not gold[0] for _, _, gold in answered)
     ordered = tuple(dict.fromkeys(names.values()))
     return replace(
-        info, labels=ordered, ordinal=request.ordinal, allows_empty=empty, max_answers=None if multi else 1
+        info, labels=ordered, ordinal=options.ordinal, allows_empty=empty, max_answers=None if multi else 1
     ), answered
 
 
 def tagged(
-    info: TaskInfo, rows: Sequence[Row], readers: Sequence[QueryReader], request: Request
+    info: TaskInfo, rows: Sequence[LabelledRow], readers: Sequence[QueryReader], options: FileOptions
 ) -> tuple[TaskInfo, Answered, dict[str, str]]:
     numbers = {str(tag) for row in rows if isinstance(row.answer, list) for tag in row.answer if isinstance(tag, int)}
-    names = (_names(request, readers[0], sorted(numbers)) if numbers else None) or {}
+    names = (_names(options, readers[0], sorted(numbers)) if numbers else None) or {}
     found = []
     for row in rows:
         text, cell = row.record.values[readers[row.file].columns.text[0]], labels.as_list(row.answer)
@@ -79,8 +82,8 @@ def tagged(
             else:
                 found.append(entities.from_offsets(str(text), cell))
         except TypeError as error:
-            raise row.sheet.error(row.record, error) from None
-    spelt = labels.spellings(readers[0].sheet.source, [kind for some in found for kind, _ in some])
+            raise row.table.error(row.record, error) from None
+    spelt = labels.spellings(readers[0].table.source, [kind for some in found for kind, _ in some])
     types = {entities.type_name(kind): kind for kind in labels.in_order(list(spelt.values()))}
     questions = {defaults.entity_question(name): name for name in types}
     answered: Answered = [
@@ -92,7 +95,7 @@ def tagged(
     return replace(info, allows_empty=True, max_answers=None, entity_types=questions), answered, tag_types
 
 
-def spans(info: TaskInfo, rows: Sequence[Row], no_answer: str) -> tuple[TaskInfo, Answered]:
+def spans(info: TaskInfo, rows: Sequence[LabelledRow], no_answer: str) -> tuple[TaskInfo, Answered]:
     answered: Answered = []
     for row in rows:
         cell = labels.as_list(row.answer)
@@ -102,7 +105,7 @@ def spans(info: TaskInfo, rows: Sequence[Row], no_answer: str) -> tuple[TaskInfo
         try:
             gold = gold_of(row.record.values | {"answer": cell if isinstance(cell, list) else [as_text(cell)]})
         except TypeError as error:
-            raise row.sheet.error(row.record, error) from None
+            raise row.table.error(row.record, error) from None
         tidy = [frozenset(as_text(span.strip().removesuffix(no_answer)) for span in some) - {""} for some in gold]
         answered.append((row, row.query, tuple(dict.fromkeys(tidy))))
     questions = dict.fromkeys(row.query.question for row in rows)

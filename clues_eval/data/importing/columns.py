@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from clues_eval.data.io import names
-from clues_eval.data.io.sheet import Sheet, as_text
+from clues_eval.data.io.records import RecordTable, as_text
 from clues_eval.errors import InputError
 from clues_eval.protocol import Kind
 from clues_eval.text.spans import units
@@ -27,37 +27,37 @@ class Columns:
         return [name for name in (*self.text, self.label, self.question) if name]
 
 
-def choose_columns(sheet: Sheet, kind: Kind, given: Columns, labelled: bool) -> Columns:
-    guesser = _Guesser(sheet, kind)
-    label, question = (name and sheet.column(name) for name in (given.label, given.question))
-    text = [sheet.column(name) for name in given.text] or guesser.text(taken=[label, question])
+def choose_columns(table: RecordTable, kind: Kind, given: Columns, labelled: bool) -> Columns:
+    guesser = _Guesser(table, kind)
+    label, question = (name and table.column(name) for name in (given.label, given.question))
+    text = [table.column(name) for name in given.text] or guesser.text(taken=[label, question])
     if kind == "pair" and len(text) != 2 and text != ["segments"] and given.text:
-        raise InputError(f"{sheet.source}: a pair task needs two text columns, as in --text FIRST,SECOND")
+        raise InputError(f"{table.source}: a pair task needs two text columns, as in --text FIRST,SECOND")
     if not question:
-        question = next((name for name in sheet.find(*names.QUESTION) if name not in (*text, label)), None)
+        question = next((name for name in table.find(*names.QUESTION) if name not in (*text, label)), None)
     if kind == "mrc" and not question:
         raise guesser.undecided("the question", "--question", [])
     if labelled and not label:
         label = guesser.label(taken=[*text, question], asked=bool(question))
     chosen = Columns(text, label, question)
     if len(set(chosen.names())) < len(chosen.names()):
-        raise InputError(f"{sheet.source}: one column cannot play two parts: {', '.join(chosen.names())}")
+        raise InputError(f"{table.source}: one column cannot play two parts: {', '.join(chosen.names())}")
     parts = {
         "--text": (",".join(text), given.text),
         "--label": (label, given.label),
         "--question": (question, given.question),
     }
     if guessed := [f"{flag} {name!r}" for flag, (name, told) in parts.items() if name and not told]:
-        note(f"{sheet.source}: guessed {', '.join(guessed)}.")
+        note(f"{table.source}: guessed {', '.join(guessed)}.")
     return chosen
 
 
 class _Guesser:
-    def __init__(self, sheet: Sheet, kind: Kind) -> None:
-        self.sheet, self.kind = sheet, kind
-        self.sample = sheet.sample()
+    def __init__(self, table: RecordTable, kind: Kind) -> None:
+        self.table, self.kind = table, kind
+        self.sample = table.sample()
         if not self.sample:
-            raise InputError(f"{sheet.source}: the file holds no examples")
+            raise InputError(f"{table.source}: the file holds no examples")
 
     def values(self, column: str) -> list[str]:
         return [text for record in self.sample if (text := as_text(record.values.get(column)))]
@@ -71,43 +71,43 @@ class _Guesser:
 
     def is_categorical(self, column: str) -> bool:
         """Judged on every row, since a file that is sorted by label starts with only one."""
-        values = [text for record in self.sheet.records() if (text := as_text(record.values.get(column)).casefold())]
+        values = [text for record in self.table.records() if (text := as_text(record.values.get(column)).casefold())]
         return 2 <= len(set(values)) <= max(2, len(values) // 2) and fmean(map(len, values)) <= 60
 
     def text(self, taken: Sequence[str | None]) -> list[str]:
-        sheet = self.sheet
-        free = [column for column in sheet.columns if column not in taken]
+        table = self.table
+        free = [column for column in table.columns if column not in taken]
         prose = [column for column in free if self.is_prose(column)]
         if self.kind == "pair":
-            named = [found for pair in names.PAIRS if len(found := sheet.find(*pair)) == 2]
-            nested = [c for c in sheet.find("segments", "context") if isinstance(self.sample[0].values.get(c), list)]
+            named = [found for pair in names.PAIRS if len(found := table.find(*pair)) == 2]
+            nested = [c for c in table.find("segments", "context") if isinstance(self.sample[0].values.get(c), list)]
             if pair := next(iter(named), nested[:1] or (prose if len(prose) == 2 else [])):
                 return pair
             raise self.undecided("the two texts", "--text", prose)
         wanted = (*names.TOKENS, *names.TEXT) if self.kind == "ner" else names.TEXT
-        known = [column for column in sheet.find(*wanted) if column in free]
-        if len(known) == 1 or (known and known[0] in sheet.find(*names.TOKENS, "text", "context")):
+        known = [column for column in table.find(*wanted) if column in free]
+        if len(known) == 1 or (known and known[0] in table.find(*names.TOKENS, "text", "context")):
             return known[:1]
-        if prose and not known and (len(prose) == 1 or not sheet.named):
+        if prose and not known and (len(prose) == 1 or not table.named):
             return prose
-        others = [column for column in free if column not in sheet.find(*names.LABEL)]
+        others = [column for column in free if column not in table.find(*names.LABEL)]
         others = [column for column in others if any(map(str.isalpha, "".join(self.values(column))))]
         if len(others) == 1 and not known:
             return others
         raise self.undecided("the text", "--text", known or prose)
 
     def label(self, taken: Sequence[str | None], asked: bool) -> str:
-        sheet = self.sheet
-        free = [column for column in sheet.columns if column not in taken]
+        table = self.table
+        free = [column for column in table.columns if column not in taken]
         answers = [column for column in free if _ANSWER.search(column.strip().replace(" ", "_"))]
-        answers = [column for column in sheet.find("answer", "answers") if column in free] or answers
+        answers = [column for column in table.find("answer", "answers") if column in free] or answers
         if self.kind == "mrc" or (self.kind == "ner" and asked):
             found, what = answers, "the answer"
         elif self.kind == "ner":
-            found, what = [column for column in sheet.find(*names.TAGS) if column in free][:1], "the tags"
+            found, what = [column for column in table.find(*names.TAGS) if column in free][:1], "the tags"
         else:
-            found, what = [column for column in sheet.find(*names.LABEL) if column in free], "the label"
-            found = found[:1] if found[:1] == sheet.find("label", "labels")[:1] else found
+            found, what = [column for column in table.find(*names.LABEL) if column in free], "the label"
+            found = found[:1] if found[:1] == table.find("label", "labels")[:1] else found
             found = found or answers or [column for column in free if self.is_categorical(column)]
             found = found or (free if len(free) == 1 else [])
         if len(found) != 1:
@@ -116,8 +116,8 @@ class _Guesser:
 
     def undecided(self, what: str, flag: str, candidates: Sequence[str]) -> InputError:
         doubt = f"It could be {' or '.join(map(repr, candidates))}. " if len(candidates) > 1 else ""
-        shown = ", ".join(f"{name!r} ({(self.values(name) or [''])[0][:20]!r})" for name in self.sheet.columns[:25])
+        shown = ", ".join(f"{name!r} ({(self.values(name) or [''])[0][:20]!r})" for name in self.table.columns[:25])
         return InputError(
-            f"{self.sheet.source}: cannot tell which column holds {what}. {doubt}"
+            f"{self.table.source}: cannot tell which column holds {what}. {doubt}"
             f"Give {flag} with a name or a number. The columns are {shown}"
         )

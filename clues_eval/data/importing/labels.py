@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from clues_eval.data.io.sheet import as_text
+from clues_eval.data.io.records import as_text
 from clues_eval.data.task import text_key
 from clues_eval.errors import InputError, listing
 from clues_eval.utils.files import read_text
@@ -71,8 +71,10 @@ def is_numeric(labels: Sequence[str]) -> bool:
     return all(_NUMBER.fullmatch(label) for label in labels)
 
 
-def parse_label_names(given: str) -> list[str]:
-    """`a,b,c`, or `0=a,1=b`, or a file with one on each line."""
+def parse_label_names(given: str | Sequence[str]) -> list[str]:
+    """Read `--label-names`: `a,b,c`, or `0=a,1=b`, or a file with one on each line, or a list."""
+    if not isinstance(given, str):
+        return list(map(_tidy, given))
     from_file = os.path.isfile(given)  # noqa: PTH113  (Path.is_file raises on a list that is too long for a name)
     names = [_tidy(name) for name in (read_text(Path(given)).split("\n") if from_file else given.split(","))]
     if len(names := [name for name in names if name]) < 2:

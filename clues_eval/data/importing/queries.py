@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from clues_eval.data.importing.columns import Columns
-from clues_eval.data.io.sheet import MAX_TEXT, Record, Sheet, as_text
+from clues_eval.data.io.records import MAX_TEXT, Record, RecordTable, as_text
 from clues_eval.data.items import candidates_of
 from clues_eval.protocol import Kind, Query
 from clues_eval.text.spans import Span, is_unspaced
@@ -23,7 +23,7 @@ def joined(tokens: Sequence[Any]) -> tuple[str, list[Span]]:
 
 @dataclass(frozen=True)
 class QueryReader:
-    sheet: Sheet
+    table: RecordTable
     kind: Kind
     columns: Columns
     end_mark: str = ""
@@ -35,19 +35,19 @@ class QueryReader:
         if len(values) == 1 and isinstance(values[0], list):
             values = values[0] if self.kind == "pair" else [joined(values[0])[0]]
         if any(isinstance(value, list | dict) for value in values) or (self.kind == "pair" and len(values) != 2):
-            raise self.sheet.error(record, f"{', '.join(self.columns.text)} must hold plain text, not {values!r:.60}")
+            raise self.table.error(record, f"{', '.join(self.columns.text)} must hold plain text, not {values!r:.60}")
         texts = list(map(as_text, values))
         if self.kind != "pair":
             texts = [" ".join(filter(None, texts)).removesuffix(self.end_mark).strip()]
         question = as_text(record.values.get(self.columns.question or ""))
         if max(map(len, [*texts, question])) > MAX_TEXT:
-            raise self.sheet.error(record, f"a text is over {MAX_TEXT:,} characters long")
+            raise self.table.error(record, f"a text is over {MAX_TEXT:,} characters long")
         if not all(texts) or (self.columns.question and not question):
             return None
         try:
             candidates = candidates_of(record.values, str(values[0])) if self.kind == "mrc" else ()
         except TypeError as error:
-            raise self.sheet.error(record, error) from None
+            raise self.table.error(record, error) from None
         return Query("\n".join(texts), question, tuple(texts), candidates)
 
     def parts(self, record: Record) -> list[str]:

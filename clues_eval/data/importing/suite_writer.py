@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from clues_eval.data.importing.labelled import Labelled
+from clues_eval.data.importing.labelled import LabelledData
 from clues_eval.data.items import Item
 from clues_eval.data.suite import SPLITS_FORMAT
 from clues_eval.data.task import AVERAGE
@@ -31,7 +31,7 @@ def task_home(suite: Path, name: str, force: bool) -> Path:
 
 def write_task(
     home: Path,
-    task: Labelled,
+    task: LabelledData,
     pool: Sequence[Item],
     test: Sequence[Item],
     sets: Mapping[tuple[int, int], Sequence[Item]],

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from clues_eval.data.io.delimited import Lines
-from clues_eval.data.io.sheet import Record, Sheet
+from clues_eval.data.io.records import Record, RecordTable
 from clues_eval.errors import InputError
 
 TAG = re.compile(r"O|([BIESLU])[-_](\S+)", re.IGNORECASE)
@@ -31,7 +31,7 @@ def looks_like_conll(path: Path, lines: Lines) -> bool:
     return "conll" in path.suffix.lower() or tagged > 0.6 * len(filled) or (bare and path.suffix.lower() != ".csv")
 
 
-def read_conll(path: Path, lines: Lines, tag_column: str | None) -> Sheet:
+def read_conll(path: Path, lines: Lines, tag_column: str | None) -> RecordTable:
     """The tags are in `tag_column`, counted from 1, or else in the last column that holds tags."""
     head = [cells for line in islice(lines(), 5000) if (cells := _cells(line))]
     width = Counter(map(len, head or [[]])).most_common(1)[0][0]
@@ -71,4 +71,4 @@ def read_conll(path: Path, lines: Lines, tag_column: str | None) -> Sheet:
             yield record(start, sentence)
 
     columns = ["tokens", *(["tags"] if column else [])]
-    return Sheet(str(path), [*columns, *([OTHER_COLUMNS] if width > len(columns) else [])], records)
+    return RecordTable(str(path), [*columns, *([OTHER_COLUMNS] if width > len(columns) else [])], records)

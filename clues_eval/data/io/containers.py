@@ -8,8 +8,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from clues_eval.data.io.grid import sheet_of
-from clues_eval.data.io.sheet import MAX_UNPACKED, Reading, Record, Sheet
+from clues_eval.data.io.grid import table_of_cells
+from clues_eval.data.io.records import MAX_UNPACKED, ReadOptions, Record, RecordTable
 from clues_eval.errors import CluesError, InputError, explain, unknown
 from clues_eval.utils.progress import note
 
@@ -32,7 +32,7 @@ def _refuse_growth(path: Path, size: int) -> None:
         raise InputError(f"{path}: it unpacks to {size:,} bytes, and the limit is {MAX_UNPACKED:,}")
 
 
-def read_excel(path: Path, reading: Reading) -> Sheet:
+def read_excel(path: Path, options: ReadOptions) -> RecordTable:
     import openpyxl
 
     @contextmanager
@@ -52,10 +52,10 @@ def read_excel(path: Path, reading: Reading) -> Sheet:
         _refuse_growth(path, sum(member.file_size for member in archive.infolist()))
     with workbook() as book:
         names = [sheet.title for sheet in book.worksheets]
-        if reading.sheet and reading.sheet not in names:
-            raise InputError(f"{path}: {unknown('sheet', reading.sheet, names)}")
-        name = reading.sheet or names[0]
-        if not reading.sheet and len(names) > 1:
+        if options.sheet and options.sheet not in names:
+            raise InputError(f"{path}: {unknown('sheet', options.sheet, names)}")
+        name = options.sheet or names[0]
+        if not options.sheet and len(names) > 1:
             name = max(names, key=lambda name: sum(any(row) for row in cells(book, name)))
             note(f"{path}: read the sheet {name!r}, the longest of {len(names)}; --sheet picks another.")
 
@@ -65,10 +65,10 @@ def read_excel(path: Path, reading: Reading) -> Sheet:
                 # Excel has one type of number, and shows a whole one with no decimals.
                 yield f"row {number}", [int(v) if isinstance(v, float) and v.is_integer() else v for v in row]
 
-    return sheet_of(str(path), rows, reading)
+    return table_of_cells(str(path), rows, options)
 
 
-def read_parquet(path: Path) -> Sheet:
+def read_parquet(path: Path) -> RecordTable:
     from pyarrow import parquet
 
     with _as("Parquet", path), parquet.ParquetFile(path) as file:
@@ -82,10 +82,10 @@ def read_parquet(path: Path) -> Sheet:
             rows = (row for batch in file.iter_batches(1024) for row in batch.to_pylist())
             yield from (Record(f"row {number}", row) for number, row in enumerate(rows, start=1))
 
-    return Sheet(str(path), schema.names, records, label_names=names)
+    return RecordTable(str(path), schema.names, records, label_names=names)
 
 
-def read_dataset(source: str, reading: Reading) -> Sheet:
+def read_dataset(source: str, options: ReadOptions) -> RecordTable:
     """A folder from `save_to_disk`, or `OWNER/NAME[:CONFIG]` on the hub."""
     import datasets
 
@@ -96,8 +96,13 @@ def read_dataset(source: str, reading: Reading) -> Sheet:
         else:
             name, _, config = source.partition(":")
             found = datasets.load_dataset(name, config or None)
+    return table_of_dataset(source, found, options)
+
+
+def table_of_dataset(source: str, found: Any, options: ReadOptions) -> RecordTable:
+    """Read a `Dataset`, or one split of a `DatasetDict`, with the label names that it declares."""
     if isinstance(found, dict):
-        split = reading.sheet or ("train" if "train" in found else next(iter(found)))
+        split = options.sheet or ("train" if "train" in found else next(iter(found)))
         if split not in found:
             raise InputError(f"{source}: {unknown('split', split, found)}")
         note(f"{source}: read the split {split!r} of {', '.join(found)}; --sheet picks another.")
@@ -105,9 +110,9 @@ def read_dataset(source: str, reading: Reading) -> Sheet:
 
     def records() -> Iterator[Record]:
         with _as("a `datasets` data set", source):
-            yield from (Record(f"row {number}", row) for number, row in enumerate(found, start=1))
+            yield from (Record(f"row {number}", row) for number, row in enumerate(found.with_format(None), start=1))
 
-    return Sheet(source, found.column_names, records, label_names=_label_names(found.features.to_dict()))
+    return RecordTable(source, found.column_names, records, label_names=_label_names(found.features.to_dict()))
 
 
 def _label_names(features: dict[str, Any]) -> dict[str, list[str]]:

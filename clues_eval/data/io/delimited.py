@@ -8,9 +8,9 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from clues_eval.data.io.grid import sheet_of
+from clues_eval.data.io.grid import table_of_cells
 from clues_eval.data.io.names import TEXT
-from clues_eval.data.io.sheet import MAX_TEXT, Reading, Record, Sheet, key
+from clues_eval.data.io.records import MAX_TEXT, ReadOptions, Record, RecordTable, key
 from clues_eval.errors import InputError
 from clues_eval.utils.progress import note
 
@@ -21,24 +21,24 @@ _LABEL_FIRST = re.compile(r"\s*(?:__label__(\S+)|(-?\d+))(?: +(.*))?\s*", re.DOT
 _SAMPLE = 500
 
 
-def read_delimited(path: Path, lines: Lines, reading: Reading, labelled: bool) -> Sheet:
+def read_delimited(path: Path, lines: Lines, options: ReadOptions, labelled: bool) -> RecordTable:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT))
     head = list(islice((line for line in lines() if line.strip()), _SAMPLE))
     usual = _BY_EXTENSION.get(path.suffix.lower())
     declared = re.fullmatch(r"sep=(.)\n?", head[0]) if head else None  # Excel's hint
-    separator = _named(reading.separator) or (declared and declared[1])
+    separator = _named(options.separator) or (declared and declared[1])
     if not separator and not usual and head and not any("\t" in line for line in head):
         labels = [match[1] or match[2] for line in head if (match := _LABEL_FIRST.fullmatch(line))]
         if len(labels) > 0.9 * len(head) and len(set(labels)) <= max(2, len(labels) // 2):
             note(f"{path}: read as a label, a space and a text on each line.")
-            return Sheet(str(path), ["label", "text"], partial(_label_first, path, lines))
+            return RecordTable(str(path), ["label", "text"], partial(_label_first, path, lines))
         if not labelled:  # prose holds commas, so they prove nothing here
-            return Sheet(str(path), ["text"], partial(_one_per_line, lines))
+            return RecordTable(str(path), ["text"], partial(_one_per_line, lines))
     separator = separator or _likeliest(head, usual)
     if separator != usual:
         note(f"{path}: read as separated by {_SEPARATORS.get(separator, repr(separator))}.")
     quoted = separator != "\t" or _tabs_are_quoted(path, lines)
-    return sheet_of(str(path), lambda: _rows(path, lines(), separator, quoted), reading)
+    return table_of_cells(str(path), lambda: _rows(path, lines(), separator, quoted), options)
 
 
 def _named(separator: str | None) -> str | None:

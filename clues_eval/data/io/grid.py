@@ -8,7 +8,7 @@ from statistics import median
 from typing import Any
 
 from clues_eval.data.io.names import KNOWN
-from clues_eval.data.io.sheet import MAX_COLUMNS, Reading, Record, Sheet, as_text, key
+from clues_eval.data.io.records import MAX_COLUMNS, ReadOptions, Record, RecordTable, as_text, key
 from clues_eval.errors import InputError, listing
 from clues_eval.utils.progress import note
 
@@ -18,7 +18,7 @@ _SEARCHED = 20
 _SAMPLE = 1000
 
 
-def sheet_of(source: str, rows: Rows, reading: Reading) -> Sheet:
+def table_of_cells(source: str, rows: Rows, options: ReadOptions) -> RecordTable:
     def filled() -> Iterator[tuple[str, Sequence[Any]]]:
         return ((place, cells) for place, cells in rows() if any(map(as_text, cells)))
 
@@ -26,7 +26,7 @@ def sheet_of(source: str, rows: Rows, reading: Reading) -> Sheet:
     if not head:
         raise InputError(f"{source}: the file holds no rows")
     texts = [list(map(as_text, cells)) for _, cells in head]
-    top, certain = _locate(texts, reading)
+    top, certain = _locate(texts, options)
     named = _stands_out(texts[top], texts[top + 1 :]) if certain is None else certain
     if named and certain is None:
         note(f"{source}: took {head[top][0]} for the header; --no-header says otherwise.")
@@ -49,7 +49,7 @@ def sheet_of(source: str, rows: Rows, reading: Reading) -> Sheet:
                 )
             yield Record(place, dict(zip(columns, [*cells, *[None] * width], strict=False)))
 
-    return Sheet(source, columns, records, named)
+    return RecordTable(source, columns, records, named)
 
 
 def _names(source: str, place: str, header: Sequence[str]) -> list[str]:
@@ -62,14 +62,14 @@ def _names(source: str, place: str, header: Sequence[str]) -> list[str]:
     return names
 
 
-def _locate(rows: Sequence[Sequence[str]], reading: Reading) -> tuple[int, bool | None]:
+def _locate(rows: Sequence[Sequence[str]], options: ReadOptions) -> tuple[int, bool | None]:
     """The table's first row, and whether it is a header; None where neither the user nor its names say."""
     filled = [sum(map(bool, row)) for row in rows]
     # A title fills one cell where the rows of the table fill more.
     first = next((i for i, count in enumerate(filled[:_SEARCHED]) if count > 1), 0) if median(filled) > 1 else 0
-    if reading.header is False:
+    if options.header is False:
         return first, False
-    known = KNOWN | {key(name) for name in reading.names if not name.isdecimal()}
+    known = KNOWN | {key(name) for name in options.names if not name.isdecimal()}
     hits = [len({key(cell) for cell in row} & known) * _may_be_header(row) for row in rows[:_SEARCHED]]
     best = hits.index(max(hits))
     recurs = any(
@@ -78,7 +78,7 @@ def _locate(rows: Sequence[Sequence[str]], reading: Reading) -> tuple[int, bool 
     only_titles_above = all(count < filled[best] for count in filled[:best])
     if hits[best] > 1 or (hits[best] and not recurs and only_titles_above):
         return best, True
-    return first, reading.header
+    return first, options.header
 
 
 def _may_be_header(row: Sequence[str]) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from clues_eval.data.io.delimited import Lines
-from clues_eval.data.io.sheet import Record, Sheet, columns_of, key
+from clues_eval.data.io.records import Record, RecordTable, columns_of, key
 from clues_eval.errors import InputError
 from clues_eval.utils.files import parse_json
 
@@ -14,7 +14,7 @@ MAX_DOCUMENT = 2**28
 """Bytes in a single JSON document, which cannot be streamed."""
 
 
-def read_json(path: Path, lines: Lines) -> Sheet:
+def read_json(path: Path, lines: Lines) -> RecordTable:
     rows = _line_rows(path, lines) if _is_json_lines(path, lines) else _document_rows(path, lines)
 
     def records() -> Iterator[Record]:
@@ -30,7 +30,7 @@ def read_json(path: Path, lines: Lines) -> Sheet:
                 named = {spellings.setdefault(key(name) or name, name): value for name, value in values.items()}
                 yield Record(place, named if len(named) == len(values) else values)
 
-    return Sheet(str(path), columns_of(records(), path), records)
+    return RecordTable(str(path), columns_of(records(), path), records)
 
 
 Rows = Callable[[], Iterator[tuple[str, Any]]]

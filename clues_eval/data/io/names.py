@@ -1,6 +1,6 @@
 """What people call their columns."""
 
-from clues_eval.data.io.sheet import key
+from clues_eval.data.io.records import key
 
 TEXT = (
     "text",

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
-from clues_eval.data.io.formats import open_sheet
-from clues_eval.data.io.sheet import Reading
+from clues_eval.data.io.formats import open_table
+from clues_eval.data.io.records import ReadOptions
 from clues_eval.data.suite import open_suite
 from tests.support import SHARED, cli, saved, table_text
 from tests.support.labelled_files import CLEAN, HEADER, ROWS, answers, conll, everything
@@ -208,7 +208,7 @@ def test_any_table_that_a_spreadsheet_writes_reads_back(tmp_path, rows, separato
     # A quoted text with both a tab and a line break is, byte for byte, also two rows of an unquoted TSV.
     assume(separator != "\t" or not any({"\t", "\n"} <= set("".join(row)) for row in rows))
     path = saved(tmp_path / "any.csv", table_text([HEADER, *rows], separator).encode(encoding))
-    sheet = open_sheet(str(path), Reading(), entities=False, labelled=True)
+    sheet = open_table(str(path), ReadOptions(), entities=False, labelled=True)
     assert [tuple(record.values.values()) for record in sheet.records()] == rows
 
 

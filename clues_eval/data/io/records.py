@@ -17,7 +17,7 @@ _SAMPLE = 2000
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """What the user says about a file. Anything left as None is guessed."""
 
     encoding: str | None = None
@@ -25,6 +25,7 @@ class Reading:
     header: bool | None = None
     sheet: str | None = None
     """An Excel sheet, or a split of a `datasets` data set."""
+    input_format: str | None = None
     names: Sequence[str] = ()
     """Column names to expect, which help to find the header."""
 
@@ -36,7 +37,7 @@ class Record(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sheet:
+class RecordTable:
     source: str
     columns: Sequence[str]
     records: Callable[[], Iterator[Record]]
