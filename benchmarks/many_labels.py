@@ -28,10 +28,10 @@ def write_task(path, texts, labels):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        file = write_task(Path(scratch) / "rows.csv", 1000, 1000)
+        file = write_task(Path(scratch) / "rows.csv", 1250, 1000)  # with fewer texts, the labels are taken for ids
         files = ["--train", file, "--input", file, "--out", Path(scratch) / "out.csv"]
         cost = measured("predict", "tfidf", "--kind", "classification", *files)
-        print(f"predict, 1,000 texts and 1,000 labels: {cost.megabytes:.0f} MB")
+        print(f"predict, 1,250 texts and 1,000 labels: {cost.megabytes:.0f} MB")
         methods = ["--methods", "majority,naive-bayes,tfidf", "--repeats", 1]
         cost = measured("choose", write_task(file, 5000, 100), "--kind", "classification", *methods)
         print(f"choose, 5,000 texts and 100 labels: {cost.megabytes:.0f} MB")
