@@ -9,7 +9,14 @@ from pathlib import Path
 
 
 class CluesError(Exception):
-    """The work could not be done."""
+    """The base of every error that is meant for the user. Its message names the cause.
+
+    Example:
+        >>> try:
+        ...     load_run("no/such/folder")
+        ... except CluesError as error:
+        ...     print(error)
+    """
 
     exit_code = 1
 
@@ -24,14 +31,19 @@ class AdapterError(CluesError, TypeError):
     """A method returned something that the protocol does not allow."""
 
 
+class Pending(CluesError):
+    """The answers have been ordered from a server and are not ready yet. The runner tries the cell again later."""
+
+
 def listing(values: Iterable[object], limit: int = 8) -> str:
-    """The first few values, for a message."""
+    """Join the first few values with commas, for a message."""
     names = [str(value) for value in values]
     rest = f" and {len(names) - limit} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + rest
 
 
 def unknown(what: str, value: object, choices: Iterable[object]) -> InputError:
+    """Make the error for a value that is not among the choices, with the nearest one as a hint."""
     names = [str(choice) for choice in choices]
     close = get_close_matches(str(value).lower(), names, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
@@ -39,12 +51,12 @@ def unknown(what: str, value: object, choices: Iterable[object]) -> InputError:
 
 
 def explain(error: BaseException) -> str:
-    """One line for any exception; ours already say all that is needed."""
+    """Describe an exception in one line. Its type is named unless it is one of ours."""
     return str(error) if isinstance(error, CluesError) else f"{type(error).__name__}: {error}"
 
 
 def origin(error: BaseException) -> str:
-    """The deepest line of the user's own code, which is what a traceback would be read for."""
+    """Name the deepest line of the user's own code in a traceback; with `CLUES_TRACEBACK` set, give all of it."""
     if os.environ.get("CLUES_TRACEBACK"):
         return "\n" + "".join(traceback.format_exception(error))
     ours = str(Path(__file__).parent)

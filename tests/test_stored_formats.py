@@ -35,3 +35,11 @@ def test_a_study_and_the_baseline_that_it_gave(stored):
 def test_a_saved_method(stored, name):
     printed = cli("predict", "--load", stored / name, "--input", stored / "input.csv").out
     assert printed.splitlines() == (stored / f"{name}.csv").read_text().splitlines()
+
+
+def test_a_run_resumes_and_gains_its_training_sets(stored):
+    before = {path: path.read_bytes() for path in (stored / "run").glob("*/shots*")}
+    resumed = cli("run", "tfidf", "--suite", stored / "suite", "--splits", "1,2", "--out", stored / "run")
+    assert (resumed.code, "1 of 2 cells are done" in resumed.err) == (0, True)
+    assert before == {path: path.read_bytes() for path in before}
+    assert (stored / "run/reviews/train/shots4-split1.jsonl").read_text().count("\n") == 4

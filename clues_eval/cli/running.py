@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -32,9 +31,9 @@ from clues_eval.methods.augment import augmented
 from clues_eval.protocol import Method, Wrapper, unwrapped
 from clues_eval.report.table import one_line
 from clues_eval.runner.cell import Cell
-from clues_eval.runner.conformance import check_method
-from clues_eval.runner.dispatch import job_of
-from clues_eval.runner.evaluate import evaluate, grid_of, taken_by
+from clues_eval.runner.dispatch import make_job
+from clues_eval.runner.evaluate import evaluate
+from clues_eval.runner.grid import grid_of
 
 
 def run(
@@ -46,10 +45,10 @@ def run(
     data: Data = None,
     tasks: Tasks = None,
     shots: Annotated[
-        str | None, Option(metavar="10,20,30", help="Default: each size. 0 gives none, `all` the most.")
+        str | None, Option(metavar="10,20,30", help="Default: the suite's sizes. 0 gives none, `all` the most.")
     ] = None,
-    splits: Annotated[str | None, Option(metavar="1,2,3,4,5", help="Default: all.")] = None,
-    seeds: Annotated[str, Option(metavar="0,1", help="Several tell seed noise from split noise.")] = "0",
+    splits: Annotated[str | None, Option(metavar="1-5", help="Default: the suite's. Others are drawn afresh.")] = None,
+    seeds: Annotated[str, Option(metavar="0-2", help="Several tell seed noise from split noise.")] = "0",
     templates: Annotated[str, Option(metavar="A,B|all", help="Templates of the task files.")] = "default",
     augment: Annotated[str | None, Option(metavar="eda", help="Add altered copies of the training examples.")] = None,
     augment_settings: Annotated[
@@ -85,6 +84,7 @@ def run(
 def built_method(
     name: str, model: str | None, settings: list[str], augment: str | None, augment_settings: list[str] | None
 ) -> Method:
+    """Construct the method that the command line names, with its augmentation if there is one."""
     if augment_settings and not augment:
         raise InputError("settings of an augmentation need one, such as --augment eda")
     with redirect_stdout(sys.stderr):
@@ -96,7 +96,7 @@ def _dry_run(method: Method, tasks: Mapping[str, Task], cells: Sequence[Cell]) -
     from clues_eval.methods.icl.method import InContextLearning
     from clues_eval.report.estimate import estimate_report
 
-    jobs = {cell: job_of(tasks[cell.task], cell) for cell in cells}
+    jobs = {cell: make_job(tasks[cell.task], cell) for cell in cells}
     inner, estimates = unwrapped(method), {}
     try:
         for cell, (task, train, queries, seed) in jobs.items() if isinstance(inner, InContextLearning) else ():
@@ -118,13 +118,8 @@ def check(
     tasks: Tasks = None,
 ) -> None:
     """Check that an adapter keeps the protocol."""
-    fresh = partial(build, method, method_settings(model, settings), fresh=True)
-    results, problems = sys.stdout, 0
-    with redirect_stdout(sys.stderr):
-        for task in taken_by(fresh(), open_suite(suite, data).tasks(names(tasks))):
-            findings = check_method(fresh, task)
-            problems += len(findings)
-            for line in [f"FAIL  {task.name}: {finding}" for finding in findings] or [f"ok    {task.name}"]:
-                print(line, file=results, flush=True)
-    print(f"{method}: {problems} problem(s) found." if problems else f"{method} keeps the protocol.")
-    raise Exit(1 if problems else 0)
+    from clues_eval.api.check import check
+
+    result = check(method, suite, data=data, tasks=names(tasks), settings=method_settings(model, settings))
+    print(result)
+    raise Exit(0 if result.ok else 1)

@@ -17,7 +17,8 @@ from clues_eval.cli.running import built_method
 from clues_eval.data.suite import OFFICIAL, open_suite
 from clues_eval.errors import InputError
 from clues_eval.protocol import Example, group_shots
-from clues_eval.runner.evaluate import evaluate, grid_of
+from clues_eval.runner.evaluate import evaluate
+from clues_eval.runner.grid import grid_of
 from clues_eval.runner.store import RunFolder
 from clues_eval.utils.files import replacing
 from clues_eval.utils.progress import note, track

@@ -2,7 +2,7 @@
 
 import copy
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from clues_eval.backends.usage import recording_models
@@ -13,8 +13,13 @@ from clues_eval.protocol import Example, Method, Prediction, Predictor, Query, T
 from clues_eval.runner.identity import plain
 from clues_eval.utils.seeding import seeded
 
+_COLLECTIONS = {list, tuple, set, frozenset}
+_STRING = {str}
+
 
 class Cell(NamedTuple):
+    """One fit and one pass over the test set, named by its place in a run's grid."""
+
     task: str
     shots: int
     split: int
@@ -29,7 +34,7 @@ class Cell(NamedTuple):
 def run_cell(
     method: Method, task: TaskInfo, train: Sequence[Example], queries: Sequence[Query], seed: int
 ) -> tuple[list[Prediction], dict[str, Any]]:
-    """The predictions, and facts about how they were made."""
+    """Fit a copy of the method and answer the queries. Returns the predictions, and facts about how they were made."""
     started = time.perf_counter()
     with seeded(seed), recording_models() as models:
         predictor = fit_copy(method, task, train, seed)
@@ -49,6 +54,7 @@ def run_cell(
 
 
 def fit_copy(method: Method, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
+    """Fit a deep copy of the method, so that nothing learned stays on the original."""
     try:
         fresh = copy.deepcopy(method)
     except Exception as error:
@@ -63,23 +69,30 @@ def fit_copy(method: Method, task: TaskInfo, train: Sequence[Example], seed: int
 
 
 def predict(predictor: Predictor, queries: Sequence[Query]) -> list[Prediction]:
+    """Ask the predictor, and check what it returns. Raises `AdapterError` for anything the protocol does not allow."""
     returned: object = predictor.predict(list(queries))
     if isinstance(returned, str | bytes | Mapping | set | frozenset) or not isinstance(returned, Iterable):
         raise AdapterError(f"predict() returned {returned!r:.60}, not a list with one answer for each query")
     answers = list(returned)
     if len(answers) != len(queries):
         raise AdapterError(f"predict() returned {len(answers)} answers for {len(queries)} queries")
+    # A large test set has few distinct answers, so each is checked once and its Prediction is shared.
+    checked: dict[Hashable, Prediction] = {}
     predictions = []
-    for number, answer in enumerate(answers, start=1):
-        try:
-            predictions.append(as_prediction(answer))
-        except TypeError as error:
-            raise AdapterError(f"predict() gave a wrong type for query {number}: {error}") from None
+    for number, (query, answer) in enumerate(zip(queries, answers, strict=True), start=1):
+        is_plain = type(answer) in _COLLECTIONS and _STRING.issuperset(map(type, answer))
+        key = tuple(answer) if is_plain else number
+        if key not in checked:
+            try:
+                checked[key] = as_prediction(answer, query.context)
+            except TypeError as error:
+                raise AdapterError(f"predict() gave a wrong type for query {number}: {error}") from None
+        predictions.append(checked[key])
     return predictions
 
 
 def optional_report(source: object, hook: str) -> dict[str, Any]:
-    """What a method's `identity()` or a predictor's `facts()` says, if it has one."""
+    """Call an optional hook, a method's `identity()` or a predictor's `facts()`, and return its dict as JSON."""
     report = getattr(source, hook, None)
     value = report() if callable(report) else None
     return plain(value) if isinstance(value, Mapping) else {}

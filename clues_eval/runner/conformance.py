@@ -1,4 +1,4 @@
-"""`check`: does an adapter keep the protocol? Each probe changes one thing that must not matter."""
+"""Probing whether a method keeps the protocol. Each probe changes one thing that must not change an answer."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -13,9 +13,9 @@ _OTHER_QUERIES = 3
 
 
 def check_method(build: Callable[[], Method], task: Task) -> list[str]:
-    """The problems found, in plain words.
+    """Return the problems that the method shows on a task, in plain words.
 
-    `build` makes the method from freshly loaded code, so that state in a class or a module shows.
+    `build` should make the method from freshly loaded code, so that state kept in a class or a module shows.
     """
     try:
         return [problem for problem in _probes(build, task) if problem]
@@ -68,7 +68,7 @@ def _probes(build: Callable[[], Method], task: Task) -> Iterator[str | None]:
 
 
 def _relabel(example: Example, labels: Sequence[str]) -> Example:
-    """With the next label, so that what leaks from this example is wrong and stands out."""
+    """Give the example another label, so that anything that leaks from it is wrong and stands out."""
     if not labels:
         return example
     return replace(example, answer=frozenset(labels[labels.index(label) - 1] for label in example.answer))

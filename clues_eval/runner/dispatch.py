@@ -2,29 +2,33 @@
 
 import threading
 import time
-from collections import deque
-from collections.abc import Mapping, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from statistics import fmean
+from typing import Literal
 
 from clues_eval.data.predictions import dump_predictions, item_scores
 from clues_eval.data.task import Task, unlocated
-from clues_eval.errors import CluesError
+from clues_eval.errors import AdapterError, Pending
 from clues_eval.runner.cell import Cell
 from clues_eval.runner.store import RunFolder
-from clues_eval.runner.workers.job import Done, Failed, Job, Worker, WorkerLost, stops_the_run
+from clues_eval.runner.workers.job import Job, JobFailure, JobResult, Worker, WorkerLost
 from clues_eval.utils.progress import counter, duration, info, note
 
+OnError = Literal["continue", "raise"]
 _TRIES = 3
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.2, 60.0
 
 
-def job_of(task: Task, cell: Cell) -> Job:
+def make_job(task: Task, cell: Cell) -> Job:
+    """Collect what a method may see of a cell."""
     train = [item.example for item in task.train(cell.shots, cell.split)]
     return Job(task.info_for(cell.template), train, [item.query for item in task.test], cell.seed)
 
 
 def batches(cells: Sequence[Cell], workers: int) -> list[list[Cell]]:
-    """A task's cells share the most work, so they stay together unless workers would have nothing to do."""
+    """Group cells by task, as those share the most work. A task is divided only if a worker would be idle."""
     by_task: dict[str, list[Cell]] = {}
     for cell in cells:
         by_task.setdefault(cell.task, []).append(cell)
@@ -37,17 +41,24 @@ def batches(cells: Sequence[Cell], workers: int) -> list[list[Cell]]:
     return found
 
 
-class Dispatch:
-    def __init__(self, folder: RunFolder, tasks: Mapping[str, Task], keys: Mapping[Cell, str]) -> None:
-        self.folder, self.tasks, self.keys = folder, tasks, keys
-        self.left = [cell for cell, key in keys.items() if folder.record(cell, key) is None]
-        self.errors: list[CluesError] = []
-        """Those that failed a cell and let the others go on."""
-        self._total, self._stopped, self._lock = len(self.left), False, threading.Lock()
-        self._spent: dict[str, list[float]] = {}
+class Dispatcher:
+    """Runs the cells that a run's folder does not hold yet, stores their results and logs the progress."""
+
+    def __init__(
+        self, folder: RunFolder, tasks: Mapping[str, Task], keys: Mapping[Cell, str], on_error: OnError
+    ) -> None:
+        self.folder, self.tasks, self.keys, self.on_error = folder, tasks, keys, on_error
+        self.remaining = [cell for cell, key in keys.items() if folder.record(cell, key) is None]
+        self.protocol_error: AdapterError | None = None
+        """The first breach of the protocol. It fails its own cell and lets the others go on."""
+        self._total, self._stopped, self._lock = len(self.remaining), threading.Event(), threading.Lock()
+        self._seconds: dict[str, list[float]] = {}
+        self._pending: dict[Cell, str] = {}
+        """The latest message of each cell that waits for a server."""
 
     def run(self, workers: Sequence[Worker]) -> None:
-        self._queue, self._workers = deque(batches(self.left, len(workers))), len(workers)
+        """Keep each worker busy from a thread of its own, until no cell is left."""
+        self._queue, self._workers = deque(batches(self.remaining, len(workers))), len(workers)
         with counter("cells", self._total) as self._advance:
             if len(workers) == 1:
                 return self._serve(workers[0])
@@ -56,67 +67,84 @@ class Dispatch:
                 for served in as_completed([pool.submit(self._serve, worker) for worker in workers]):
                     served.result()
             finally:
-                self._stopped = True
+                self._stopped.set()
                 for worker in workers:
                     worker.close()
                 pool.shutdown()
 
     def _serve(self, worker: Worker) -> None:
-        held: list[Cell] = []
-        # First it skips cells that another process holds; then it waits for them, or takes them over.
+        waiting: list[Cell] = []
         while batch := self._next_batch():
-            held += [cell for cell in batch if not self._take(worker, cell)]
-        for cell in held:
-            while not self._take(worker, cell):
-                time.sleep(0.2)
+            waiting += [cell for cell in batch if not self._try_cell(worker, cell)]
+        pause = _SHORTEST_PAUSE
+        while waiting and not self._stopped.wait(pause):
+            waiting = [cell for cell in waiting if not self._try_cell(worker, cell)]
+            asks_a_server = any(cell in self._pending for cell in waiting)
+            pause = min(2 * pause, _LONGEST_PAUSE) if asks_a_server else _SHORTEST_PAUSE
         worker.close()
 
     def _next_batch(self) -> list[Cell]:
         with self._lock:
             return self._queue.popleft() if self._queue else []
 
-    def _take(self, worker: Worker, cell: Cell) -> bool:
-        """False while another process holds the cell."""
-        if self._stopped:
+    def _try_cell(self, worker: Worker, cell: Cell) -> bool:
+        """Run and store a cell. Returns False if it must wait, for another process that holds it or for a server."""
+        if self._stopped.is_set():
             return True
         with self.folder.claim(cell) as claimed:
-            if claimed:
-                started = time.monotonic()
-                done = self.folder.record(cell, self.keys[cell]) is not None
-                outcome = "done by another process" if done else self._store(cell, self._outcome(worker, cell))
-                self._report(cell, outcome, time.monotonic() - started)
-            return claimed
+            if not claimed:
+                return False
+            started = time.monotonic()
+            if self.folder.record(cell, self.keys[cell]) is not None:
+                self._log(info, cell, "done by another process", started)
+            elif isinstance(outcome := self._run_with_retries(worker, cell), JobResult):
+                self._store(cell, outcome)
+                score = fmean(item_scores(self.tasks[cell.task].test, outcome.predictions))
+                self._log(info, cell, f"S1 {score:.1f}", started)
+            elif isinstance(outcome.error, Pending):
+                if self._pending.get(cell) != str(outcome.error):
+                    self._pending[cell] = str(outcome.error)
+                    info(f"{cell}: {outcome.error}")
+                return False
+            else:
+                self._handle_failure(outcome)
+                self._log(note, cell, f"failed: {outcome.reason}", started)
+            return True
 
-    def _outcome(self, worker: Worker, cell: Cell) -> Done | Failed:
+    def _run_with_retries(self, worker: Worker, cell: Cell) -> JobResult | JobFailure:
         for attempt in range(1, _TRIES + 1):
             try:
-                return worker.run(job_of(self.tasks[cell.task], cell))
+                return worker.run(make_job(self.tasks[cell.task], cell))
             except WorkerLost as lost:
-                if self._stopped:
+                if self._stopped.is_set():
                     raise
                 note(f"{cell}: its worker died (try {attempt} of {_TRIES}). {lost}".rstrip())
-        return Failed("its worker died each time; if memory ran out, use fewer workers")
+        reason = "its worker died each time; if memory ran out, use fewer workers"
+        return JobFailure(reason, WorkerLost(f"{cell}: {reason}"))
 
-    def _store(self, cell: Cell, outcome: Done | Failed) -> str:
-        if isinstance(outcome, Failed):
-            if outcome.error and stops_the_run(outcome):
-                raise outcome.error
-            self.errors += [outcome.error] if outcome.error else []
-            return f"failed: {outcome.reason}"
+    def _handle_failure(self, failure: JobFailure) -> None:
+        if failure.stops_the_run or self.on_error == "raise":
+            raise failure.error
+        if isinstance(failure.error, AdapterError):
+            self.protocol_error = self.protocol_error or failure.error
+
+    def _store(self, cell: Cell, result: JobResult) -> None:
         task = self.tasks[cell.task]
-        facts = outcome.facts | {"answers_not_in_context": len(unlocated(task.train(cell.shots, cell.split)))}
-        lines = dump_predictions(task.test, outcome.predictions)
-        self.folder.finish(cell, self.keys[cell], lines, {"facts": facts, "environment": outcome.environment})
-        return f"S1 {fmean(item_scores(task.test, outcome.predictions)):.1f}"
+        facts = result.facts | {"answers_not_in_context": len(unlocated(task.train(cell.shots, cell.split)))}
+        facts |= {} if task.is_official(cell.shots, cell.split) else {"unofficial": True}
+        lines = dump_predictions(task.test, result.predictions)
+        self.folder.finish(cell, self.keys[cell], lines, {"facts": facts, "environment": result.environment})
 
-    def _report(self, cell: Cell, outcome: str, seconds: float) -> None:
+    def _log(self, log: Callable[[str], None], cell: Cell, outcome: str, started: float) -> None:
         """The time left is estimated task by task, since one task can cost a hundred times another."""
+        seconds = time.monotonic() - started
         with self._lock:
-            self._spent.setdefault(cell.task, []).append(seconds)
-            self.left.remove(cell)
-            pace = {task: fmean(times) for task, times in self._spent.items()}
-            left = sum(pace.get(other.task, fmean(pace.values())) for other in self.left) / self._workers
-            estimate = f", about {duration(left)} left" if self.left else ""
-            log = note if outcome.startswith("failed") else info
-            log(f"[{self._total - len(self.left)}/{self._total}] {cell}: {outcome} ({duration(seconds)}{estimate})")
+            self._seconds.setdefault(cell.task, []).append(seconds)
+            self.remaining.remove(cell)
+            pace = {task: fmean(times) for task, times in self._seconds.items()}
+            counts = Counter(other.task for other in self.remaining)
+            left = sum(count * pace.get(task, fmean(pace.values())) for task, count in counts.items()) / self._workers
+            estimate = f", about {duration(left)} left" if self.remaining else ""
+            number = self._total - len(self.remaining)
+            log(f"[{number}/{self._total}] {cell}: {outcome} ({duration(seconds)}{estimate})")
             self._advance()

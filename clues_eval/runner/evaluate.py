@@ -1,22 +1,29 @@
-"""Running a grid of cells."""
+"""Running a method on a grid of cells, and resuming where an earlier call stopped."""
 
+import atexit
+import copy
+import re
+import shutil
 import sys
-from collections.abc import Iterable, Sequence
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import redirect_stdout
-from itertools import product
-from operator import index
+from functools import cache
+from itertools import count
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
-from clues_eval.data.suite import OFFICIAL, Location, Suite, open_suite
+from clues_eval.data.contamination import contamination, model_names
+from clues_eval.data.suite import OFFICIAL, Location, open_suite
 from clues_eval.data.task import DEFAULT_TEMPLATE, Task
-from clues_eval.errors import InputError, listing
-from clues_eval.protocol import Method, Wrapper, takes, unwrapped
+from clues_eval.errors import InputError, unknown
+from clues_eval.protocol import Method, Wrapper, unwrapped
 from clues_eval.runner.cell import Cell, optional_report
-from clues_eval.runner.dispatch import Dispatch
-from clues_eval.runner.identity import attributes, code_hashes, plain
+from clues_eval.runner.dispatch import Dispatcher, OnError
+from clues_eval.runner.grid import grid_of
+from clues_eval.runner.identity import attributes, plain
 from clues_eval.runner.run import Run, load_run
-from clues_eval.runner.sources import source_hashes
+from clues_eval.runner.sources import hash_sources
 from clues_eval.runner.store import RunFolder, cell_key
 from clues_eval.runner.workers import Executor, check_executor, workers_for
 from clues_eval.utils.progress import bars, info, note
@@ -26,7 +33,7 @@ def evaluate(
     method: Method,
     suite: Location = OFFICIAL,
     *,
-    out: Location,
+    out: Location | None = None,
     data: Location | None = None,
     tasks: Iterable[str] | None = None,
     shots: Iterable[int | Literal["all"]] | None = None,
@@ -35,67 +42,80 @@ def evaluate(
     templates: Iterable[str] = (DEFAULT_TEMPLATE,),
     executor: Executor = "serial",
     workers: int | None = None,
+    on_error: OnError = "continue",
 ) -> Run:
-    """Run every cell of the grid that `out` does not hold yet.
+    """Fit and score a method on every combination of task, shot count, split, seed and template.
 
-    `tasks`, `shots` and `splits` default to all that the suite has; `templates=["all"]` runs each template.
-    `seeds` lists them, as `range(3)` does. A cell that raises is left in `Run.missing` and the others go on. If the
-    method broke the protocol, `CluesError` is raised once they have finished. The `executor`
-    decides only where cells run.
+    Args:
+        method: An object with `fit(task, train, seed)`, such as one from `load_method`.
+        suite: A suite's name, such as `"clues"` or `"starter"`, or its folder.
+        out: The run's folder. Cells that it already holds are not run again. Without it, the run is kept in a
+            temporary folder until Python exits.
+        data: Where the suite's data is, if it is not in the usual place.
+        tasks: The names of the tasks. Default: all.
+        shots: The shot counts; `"all"` is the largest. Default: the suite's own.
+        splits: The splits. Those beyond the suite's own are drawn afresh, and never rank. Default: the suite's own.
+        seeds: The seeds, such as `range(3)`.
+        templates: The names of templates in the task files, or `["all"]`.
+        executor: Where cells run: `"serial"`, `"process"` or `"ray"`.
+        workers: How many cells run at once under `"process"` or `"ray"`.
+        on_error: With `"continue"`, a cell that raises is left in `Run.missing` and the others go on. With
+            `"raise"`, its exception is raised at once, with its traceback. Finished cells are kept either way.
+
+    Returns:
+        The run, with every cell that its folder holds.
+
+    Raises:
+        CluesError: For a bad call; for a fault that would fail every cell, such as a missing model; and, once the
+            other cells are done, if the method returned something that the protocol does not allow.
+
+    Example:
+        >>> run = evaluate(load_method("tfidf"), "starter", tasks=["sentiment"], splits=range(1, 21))
+        >>> run.to_frame().groupby("shots").s1.std()
     """
-    if isinstance(method, type) or not callable(getattr(method, "fit", None)):
-        hint = f"; try load_method({method!r})" if isinstance(method, str) else ""
-        raise InputError(f"a method is an instance with fit(task, train, seed), and {method!r:.60} is not{hint}")
+    require_method(method)
     check_executor(method, executor, workers)
+    if on_error not in get_args(OnError):
+        raise unknown("on_error", on_error, get_args(OnError))
     opened = open_suite(suite, data)
     chosen, cells = grid_of(method, opened, tasks, shots, splits, seeds, templates)
-    folder = RunFolder(Path(out))
-    version_on = getattr(unwrapped(method), "version_on", lambda task: None)
-    versions = {name: version_on(task.info) for name, task in chosen.items()}
+    _note_fresh_splits(chosen, cells)
+    stored = None if out is None else RunFolder(Path(out)).stored_method()
     # Whatever a method prints is progress, not a result.
     with bars(), redirect_stdout(sys.stderr):
-        manifest = folder.plan(
-            opened.name, _describe(method), list(chosen.values()), cells, versions, source_hashes(method)
-        )
-        dispatch = Dispatch(folder, chosen, {cell: cell_key(manifest, cell) for cell in cells})
-        if len(dispatch.left) < len(cells):
-            info(f"Resuming {folder.path}: {len(cells) - len(dispatch.left)} of {len(cells)} cells are done.")
-        with workers_for(method, executor, workers, len(dispatch.left)) as team:
-            dispatch.run(team)
-    run = load_run(out)
+        method = _pinned(method, stored.get("identity", {})) if stored else method
+        hashes = hash_sources(method)
+        description = _describe(method, hashes.classes)
+        if stored and type(unwrapped(method)).__module__.startswith("clues_eval."):
+            # All that is hashed of a built-in is pydantic's base class, and upgrading that changes no prediction.
+            description["code"] = stored.get("code") if stored.get("name") == description["name"] else hashes.classes
+        folder = RunFolder(_temporary_folder(description["name"]) if out is None else Path(out))
+        version_on = getattr(unwrapped(method), "version_on", lambda task: None)
+        versions = {name: version_on(task.info) for name, task in chosen.items()}
+        manifest = folder.plan(opened.name, description, chosen, cells, versions, hashes.files)
+        dispatcher = Dispatcher(folder, chosen, {cell: cell_key(manifest, cell) for cell in cells}, on_error)
+        if done := len(cells) - len(dispatcher.remaining):
+            info(f"Resuming {folder.path}: {done} of {len(cells)} cells are done.")
+        with workers_for(method, executor, workers, len(dispatcher.remaining)) as started:
+            dispatcher.run(started)
+    run = load_run(folder.path)
+    _note_contamination(run)
     if not run.complete:
         note(incomplete_message(run))
-    if dispatch.errors:
-        raise dispatch.errors[0]
+    if dispatcher.protocol_error:
+        raise dispatcher.protocol_error
     return run
 
 
-def grid_of(
-    method: Method,
-    suite: Suite,
-    tasks: Iterable[str] | None,
-    shots: Iterable[int | Literal["all"]] | None,
-    splits: Iterable[int] | None,
-    seeds: Iterable[int],
-    templates: Iterable[str],
-) -> tuple[dict[str, Task], list[Cell]]:
-    chosen = {task.name: task for task in taken_by(method, suite.tasks(_listed("tasks", tasks)))}
-    sizes, numbers = _numbers("shots", shots, "all"), _numbers("splits", splits)
-    seeds, templates = _numbers("seeds", seeds) or [0], _listed("templates", templates) or [DEFAULT_TEMPLATE]
-    return chosen, [cell for task in chosen.values() for cell in _grid(task, sizes, numbers, seeds, templates)]
-
-
-def taken_by(method: Method, tasks: Sequence[Task]) -> list[Task]:
-    """Without the kinds of task that the method says it does not take."""
-    taken = [task for task in tasks if takes(method, task.info.kind)]
-    if skipped := listing(f"{task.name} ({task.info.kind})" for task in tasks if not takes(method, task.info.kind)):
-        if not taken:
-            raise InputError(f"the method takes none of these tasks: {skipped}")
-        note(f"Skipping what the method does not take: {skipped}")
-    return taken
+def require_method(method: object) -> None:
+    """Refuse a class, a name or anything else that is given where a method is expected."""
+    if isinstance(method, type) or not callable(getattr(method, "fit", None)):
+        hint = f"; try load_method({method!r})" if isinstance(method, str) else ""
+        raise InputError(f"a method is an instance with fit(task, train, seed), and {method!r:.60} is not{hint}")
 
 
 def incomplete_message(run: Run) -> str:
+    """Say how many of a run's cells have no score, and how to resume it."""
     total = len(run.missing) + len(run.cells)
     return (
         f"The run {run.path} is incomplete: {len(run.missing)} of {total} cells have no score "
@@ -103,43 +123,59 @@ def incomplete_message(run: Run) -> str:
     )
 
 
-def _listed(name: str, values: Any) -> list[Any] | None:
-    if values is None:
-        return None
-    listed = [values] if isinstance(values, str | int) else list(dict.fromkeys(values))
-    if not listed:
-        raise InputError(f"{name}: the list is empty")
-    return listed
-
-
-def _numbers(name: str, values: Any, word: str = "") -> list[Any] | None:
-    listed = _listed(name, values)
-    numbers = [value for value in listed or () if not word or value != word]
-    if not all(hasattr(value, "__index__") and 0 <= value < 2**32 for value in numbers):
-        raise InputError(f"{name}: expected whole numbers from 0 to {2**32 - 1}, not {listed}")
-    return listed and [index(value) if value in numbers else value for value in listed]
-
-
-def _grid(
-    task: Task, shots: list[int] | None, splits: list[int] | None, seeds: list[int], templates: list[str]
-) -> list[Cell]:
-    names = task.template_names if templates == ["all"] else templates
-    cells = []
-    for size in dict.fromkeys(map(task.size, shots or task.shots or [0])):
-        for split, seed, template in product(splits if splits and size else task.splits(size), seeds, names):
-            task.train(size, split), task.info_for(template)  # refuse a bad grid before any work
-            cells.append(Cell(task.name, size, split, seed, template))
-    return cells
-
-
-def _describe(method: Method) -> dict[str, Any]:
+def _pinned(method: Method, identity: Mapping[str, Any]) -> Method:
+    """The method with its automatic choices, such as its precision, set as they were when the run began."""
     if isinstance(method, Wrapper):
-        inner = _describe(method.method)
+        wrapper = copy.copy(method)
+        wrapper.method = _pinned(method.method, identity)
+        return wrapper
+    pinned = getattr(method, "pinned", None)
+    return pinned(identity) if callable(pinned) else method
+
+
+def _describe(method: Method, code: Mapping[str, str]) -> dict[str, Any]:
+    """What `run.json` stores of the method. It is part of every cell's key."""
+    if isinstance(method, Wrapper):
+        inner = _describe(method.method, code)
         return inner | {"name": f"{inner['name']}+{method.name}", "identity": inner["identity"] | method.identity()}
     identity = optional_report(method, "identity")
     return {
         "name": str(identity.pop("name", type(method).__name__)),
         "settings": identity.pop("settings") if "settings" in identity else plain(attributes(method)),
-        "code": code_hashes(method),
+        "code": code,
         "identity": identity,
     }
+
+
+def _temporary_folder(method_name: str) -> Path:
+    """A new folder that is named after the method, since tables call a run by its folder's name."""
+    name = re.sub(r"[^\w+-]", "_", method_name)[:80] or "run"
+    paths = (_temporary_root() / (name if number == 1 else f"{name}-{number}") for number in count(1))
+    while True:
+        try:
+            (path := next(paths)).mkdir(parents=True)
+            return path
+        except FileExistsError:
+            continue
+
+
+@cache
+def _temporary_root() -> Path:
+    root = tempfile.mkdtemp(prefix="clues-runs-")
+    atexit.register(shutil.rmtree, root, ignore_errors=True)
+    return Path(root)
+
+
+def _note_fresh_splits(tasks: Mapping[str, Task], cells: Sequence[Cell]) -> None:
+    if fresh := sum(not tasks[cell.task].is_official(cell.shots, cell.split) for cell in cells):
+        info(f"{fresh} of {len(cells)} cells use freshly drawn training sets. They are unofficial, and never rank.")
+
+
+def _note_contamination(run: Run) -> None:
+    tasks_by_reason: dict[str, list[str]] = {}
+    for task in run.tasks:
+        models = model_names(run.method, (result.facts for result in run.cells if result.cell.task == task))
+        if reason := contamination(run.suite, task, models):
+            tasks_by_reason.setdefault(reason, []).append(task)
+    for reason, tasks in tasks_by_reason.items():
+        note(f"warning: this run is contaminated on {', '.join(tasks)}, and would not be ranked. {reason}")

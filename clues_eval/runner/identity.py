@@ -1,4 +1,4 @@
-"""What makes a method this method: its code and settings, as JSON that holds no secret."""
+"""Turning a method's settings into stable JSON without secrets, and saying how two such values differ."""
 
 import inspect
 import math
@@ -7,7 +7,6 @@ import re
 from collections.abc import Mapping
 from enum import Enum
 from functools import partial
-from pathlib import Path
 from types import CodeType
 from typing import Any
 
@@ -22,7 +21,7 @@ _MAX_DEPTH = 8
 
 
 def plain(value: Any, depth: int = 0) -> Any:
-    """Any value as stable JSON: nothing in it depends on memory addresses or hash order."""
+    """Convert any value to JSON that depends on no memory address or hash order. Keys and logins are left out."""
     inner = partial(plain, depth=depth + 1)
     if isinstance(value, Enum | re.Pattern) or (isinstance(value, float) and not math.isfinite(value)):
         return repr(value)
@@ -58,6 +57,7 @@ def plain(value: Any, depth: int = 0) -> Any:
 
 
 def attributes(value: object) -> dict[str, Any]:
+    """Return an object's instance attributes, from its slots and its `__dict__`."""
     slots = [name for owner in type(value).__mro__ for name in getattr(owner, "__slots__", ())]
     stored = {name: getattr(value, name) for name in slots if not name.startswith("__") and hasattr(value, name)}
     return stored | dict(getattr(value, "__dict__", {}))
@@ -67,24 +67,8 @@ def _is_secret(name: object, value: object) -> bool:
     return isinstance(value, str) and bool(_SECRET.search(str(name))) and not str(name).endswith("_env")
 
 
-def code_hashes(method: object) -> dict[str, str]:
-    """Of the source files of an outside adapter's classes. A built-in declares a version instead."""
-    hashes = {}
-    for owner in type(method).__mro__:
-        package = owner.__module__.partition(".")[0]
-        if package in ("builtins", "abc", "typing", "clues_eval"):
-            continue
-        try:
-            path = Path(inspect.getfile(owner))
-            hashes[owner.__qualname__] = digest(path.read_bytes())
-        except (OSError, TypeError):  # defined in a notebook or at a prompt
-            members = {name: member for name, member in vars(owner).items() if name != "__slotnames__"}
-            hashes[owner.__qualname__] = digest(plain(members))
-    return hashes
-
-
 def differences(old: Any, new: Any, path: str = "") -> list[str]:
-    """Each change between two JSON values, in words."""
+    """Describe each change between two JSON values in one line."""
     if isinstance(old, dict) and isinstance(new, dict):
         keys = dict.fromkeys([*old, *new])
         return [line for key in keys for line in differences(old.get(key), new.get(key), f"{path} {key}")]

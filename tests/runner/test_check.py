@@ -1,5 +1,6 @@
 import pytest
 
+from clues_eval.api.check import check as check_method
 from tests.support import cli
 
 TEMPLATE = """
@@ -69,3 +70,22 @@ def test_each_fault_is_named_in_plain_words(tmp_path, fault, words):
     assert (checked.code, words in checked.out) == (1, True)
     others = {"not deterministic", "state leaks"} - {words}
     assert not any(other in checked.out for other in others)
+
+
+class Constant:
+    def __init__(self, answer=()):
+        self.answer = answer
+
+    def fit(self, task, train, seed):
+        return self
+
+    def predict(self, queries):
+        return [self.answer for _ in queries]
+
+
+def test_python_takes_an_instance_a_class_or_a_name_and_shows_the_problems_as_text():
+    assert check_method(Constant(), tasks=["sentiment"]).problems == {"sentiment": []}
+    assert check_method("random", tasks=["sentiment"])
+    found = check_method(Constant, tasks=["sentiment"], settings={"answer": "<b>"})
+    assert (bool(found), repr(found).splitlines()[-1]) == (False, "Constant: 1 problem(s) found.")
+    assert ("&lt;b&gt;" in found._repr_html_(), "<b>" in found._repr_html_()) == (True, False)

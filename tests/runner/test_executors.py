@@ -1,6 +1,7 @@
 """Cells in worker processes and on a real Ray cluster of two nodes."""
 
 import os
+import pickle
 import subprocess
 import sys
 import time
@@ -11,12 +12,16 @@ import pytest
 from clues_eval import CluesError, evaluate, load_method, load_run
 from clues_eval.runner.cell import Cell
 from clues_eval.runner.dispatch import batches
-from clues_eval.runner.workers.processes import share_of
+from clues_eval.runner.workers.job import JobFailure
+from clues_eval.runner.workers.processes import worker_environment
 from tests.support import cli
 
 GRID = {"suite": "starter", "tasks": ["sentiment", "entities"], "shots": [10]}
 ADAPTER = """
 import os, pathlib, random, signal, time
+
+class Mine(Exception):
+    pass
 
 class Drawing:
     def __init__(self, scratch, trouble=None):
@@ -33,6 +38,8 @@ class Drawing:
             os.kill(os.getpid(), signal.SIGKILL)
         if self.trouble == "slow":
             time.sleep(600)
+        if self.trouble == "raise":
+            raise Mine("its own words")
         self.answer = 7 if self.trouble == "type" else pick(train)
         return self
 
@@ -70,11 +77,12 @@ def serial(adapter, tmp_path):
     return predictions(run)
 
 
-def test_processes_give_the_serial_cells_and_keep_a_task_on_one_worker(adapter, serial, tmp_path):
-    run = evaluate(adapter(), out=tmp_path / "run", executor="process", workers=2, **GRID)
-    assert predictions(run) == serial
-    [first], [second] = by_task(run, "pid")
-    assert len({first, second, os.getpid()}) == 3
+def test_processes_give_the_serial_cells_keep_a_task_together_and_lose_one_fit_to_a_kill(adapter, serial, tmp_path):
+    run = evaluate(adapter("once"), out=tmp_path / "run", executor="process", workers=2, **GRID)
+    assert (predictions(run), len(run.cells)) == (serial, 10)
+    assert len((tmp_path / "fits").read_text().splitlines()) == 11
+    [first], [killed, replacement] = by_task(run, "pid")
+    assert len({first, killed, replacement, os.getpid()}) == 4
 
 
 def test_a_model_in_a_worker_gives_the_serial_cells(tiny, tmp_path):
@@ -90,24 +98,29 @@ def test_a_model_in_a_worker_gives_the_serial_cells(tiny, tmp_path):
     ]
 
 
-def test_a_killed_process_costs_one_fit_and_no_cell(adapter, serial, tmp_path):
-    run = evaluate(adapter("once"), out=tmp_path / "run", executor="process", workers=2, **GRID)
-    assert (predictions(run), len(run.cells)) == (serial, 10)
-    assert len((tmp_path / "fits").read_text().splitlines()) == 11
-
-
 def test_a_cell_that_always_kills_its_worker_is_left_missing(adapter, tmp_path):
-    run = evaluate(adapter("always"), out=tmp_path / "run", executor="process", splits=[1], **GRID)
+    run = evaluate(adapter("always"), out=tmp_path / "run", executor="process", workers=1, splits=[1], **GRID)
     assert ([cell.task for cell in run.missing], len(run.cells)) == (["entities"], 1)
 
 
 def test_a_workers_errors_are_those_of_a_serial_run(adapter, tmp_path):
     with pytest.raises(CluesError, match="wrong type for query"):
-        evaluate(adapter("type"), out=tmp_path / "run", executor="process", splits=[1], **GRID)
-    refused = cli(
-        "run", "icl", "--model", "openai:m", "--suite", "starter", "--executor", "process", "--out", tmp_path / "r"
-    )
+        evaluate(adapter("type"), out=tmp_path / "run", executor="process", workers=1, splits=[1], **GRID)
+    flags = ["--suite", "starter", "--executor", "process", "--workers", 1, "--out", tmp_path / "r"]
+    refused = cli("run", "icl", "--model", "openai:m", *flags)
     assert (refused.code, "OPENAI_API_KEY is not set" in refused.err) == (2, True)
+
+
+def test_a_workers_exception_is_raised_with_its_type_and_traceback(adapter):
+    method = adapter("raise")
+    with pytest.raises(sys.modules[type(method).__module__].Mine, match="its own words") as raised:
+        evaluate(method, executor="process", workers=1, splits=[1], on_error="raise", **GRID)
+    assert 'raise Mine("its own words")' in raised.value.__notes__[0]
+
+
+def test_an_exception_that_cannot_be_pickled_arrives_as_text():
+    arrived = pickle.loads(pickle.dumps(JobFailure("reason", KeyError(lambda: None))))
+    assert (arrived.reason, arrived.stops_the_run, "KeyError" in str(arrived.error)) == ("reason", False, True)
 
 
 def alive(pid):
@@ -141,14 +154,14 @@ def test_workers_end_with_their_run(adapter, tmp_path, signal):
 def test_two_ray_nodes_need_no_files_and_lose_nothing_with_a_worker(adapter, serial, tmp_path, monkeypatch):
     from ray.cluster_utils import Cluster
 
-    from clues_eval.runner.workers import parcel
+    from clues_eval.runner.workers import pickling
 
-    def packed_and_gone(method, packed=parcel.packed):
+    def packed_and_gone(method, packed=pickling.pickle_method):
         whole = packed(method)
         (tmp_path / "code").rename(tmp_path / "elsewhere")
         return whole
 
-    monkeypatch.setattr(parcel, "packed", packed_and_gone)
+    monkeypatch.setattr(pickling, "pickle_method", packed_and_gone)
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     small = {"num_cpus": 1, "object_store_memory": 100 * 2**20}
     cluster = Cluster(initialize_head=True, head_node_args=small | {"include_dashboard": False})
@@ -172,13 +185,13 @@ def test_a_task_is_divided_only_for_workers_that_would_be_idle():
 
 
 def test_each_worker_has_its_own_threads_and_gpu():
-    shares = [share_of(16, ["3", "5"], index, 3) for index in range(3)]
+    shares = [worker_environment(16, ["3", "5"], index, 3) for index in range(3)]
     assert [(share["OMP_NUM_THREADS"], share["CUDA_VISIBLE_DEVICES"]) for share in shares] == [
         ("5", "3"),
         ("5", "5"),
         ("5", "3"),
     ]
-    assert "CUDA_VISIBLE_DEVICES" not in share_of(2, [], 0, 4)
+    assert "CUDA_VISIBLE_DEVICES" not in worker_environment(2, [], 0, 4)
 
 
 @pytest.mark.parametrize(

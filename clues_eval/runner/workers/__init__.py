@@ -6,12 +6,13 @@ from typing import Literal, get_args
 
 from clues_eval.errors import InputError, unknown
 from clues_eval.protocol import Method, unwrapped
-from clues_eval.runner.workers.job import Here, Worker
+from clues_eval.runner.workers.job import LocalWorker, Worker
 
 Executor = Literal["serial", "process", "ray"]
 
 
 def check_executor(method: Method, executor: Executor, count: int | None) -> None:
+    """Refuse an unknown executor, or a number of workers or a method that it cannot serve."""
     if executor not in get_args(Executor):
         raise unknown("executor", executor, get_args(Executor))
     if count is not None and (not isinstance(count, int) or count < 1):
@@ -23,18 +24,18 @@ def check_executor(method: Method, executor: Executor, count: int | None) -> Non
 
 
 @contextmanager
-def workers_for(method: Method, executor: Executor, count: int | None, most: int) -> Iterator[Sequence[Worker]]:
-    """`count` workers, or as many as suit the hardware; but no more than `most`."""
-    if executor == "serial" or not most:
-        yield [Here(method)]
+def workers_for(method: Method, executor: Executor, count: int | None, max_workers: int) -> Iterator[Sequence[Worker]]:
+    """Start `count` workers, or as many as suit the hardware, but at most `max_workers`. They stop with the block."""
+    if executor == "serial" or not max_workers:
+        yield [LocalWorker(method)]
         return
-    from clues_eval.runner.workers.parcel import packed
+    from clues_eval.runner.workers.pickling import pickle_method
 
     if executor == "process":
-        from clues_eval.runner.workers.processes import started
+        from clues_eval.runner.workers.processes import start_workers
     else:
-        from clues_eval.runner.workers.cluster import started
-    with started(packed(method), count, most) as workers:
+        from clues_eval.runner.workers.cluster import start_workers
+    with start_workers(pickle_method(method), count, max_workers) as workers:
         try:
             yield workers
         finally:

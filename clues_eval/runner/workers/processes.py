@@ -9,26 +9,28 @@ from contextlib import contextmanager
 
 import loky
 
-from clues_eval.runner.workers.job import Done, Failed, Job, Worker, WorkerLost
-from clues_eval.runner.workers.parcel import Parcel, perform
+from clues_eval.runner.workers.job import Job, JobFailure, JobResult, Worker, WorkerLost
+from clues_eval.runner.workers.pickling import PickledMethod, run_pickled
 
-USUAL_MOST = 4  # each holds a model in memory
+DEFAULT_MAX_WORKERS = 4  # each holds a model in memory
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
 
 
 @contextmanager
-def started(parcel: Parcel, count: int | None, most: int) -> Iterator[Sequence[Worker]]:
+def start_workers(pickled: PickledMethod, count: int | None, max_workers: int) -> Iterator[Sequence[Worker]]:
+    """Make `count` workers; by default one for each GPU, or else one for each core, up to four."""
     cores, gpus = loky.cpu_count(), _gpus()
-    count = min(count or len(gpus) or min(cores, USUAL_MOST), most)
-    yield [_Process(parcel, share_of(cores, gpus, index, count)) for index in range(count)]
+    count = min(count or len(gpus) or min(cores, DEFAULT_MAX_WORKERS), max_workers)
+    yield [_ProcessWorker(pickled, worker_environment(cores, gpus, index, count)) for index in range(count)]
 
 
-def share_of(cores: int, gpus: Sequence[str], index: int, count: int) -> dict[str, str]:
-    """The environment that keeps one of `count` workers to its own part of the machine."""
+def worker_environment(cores: int, gpus: Sequence[str], index: int, count: int) -> dict[str, str]:
+    """Return the environment variables that keep one of `count` workers to its own part of the machine."""
     return thread_limits(max(cores // count, 1)) | ({"CUDA_VISIBLE_DEVICES": gpus[index % len(gpus)]} if gpus else {})
 
 
 def thread_limits(threads: int) -> dict[str, str]:
+    """Return the environment variables that limit the numerical libraries to a number of threads."""
     return dict.fromkeys(_THREAD_LIMITS, str(threads))
 
 
@@ -42,19 +44,19 @@ def _gpus() -> list[str]:
     return [str(index) for index in range(torch.cuda.device_count())]
 
 
-class _Process:
+class _ProcessWorker:
     """A pool of one, so that a worker's death costs no other worker its cell."""
 
-    def __init__(self, parcel: Parcel, environment: dict[str, str]) -> None:
-        self.parcel, self.environment = parcel, environment
+    def __init__(self, pickled: PickledMethod, environment: dict[str, str]) -> None:
+        self.pickled, self.environment = pickled, environment
         self.pool, self.closing = self._pool(), threading.Lock()
 
     def _pool(self) -> loky.ProcessPoolExecutor:
-        return loky.ProcessPoolExecutor(1, env=self.environment, initializer=_end_with, initargs=(os.getpid(),))
+        return loky.ProcessPoolExecutor(1, env=self.environment, initializer=_exit_with_parent, initargs=(os.getpid(),))
 
-    def run(self, job: Job) -> Done | Failed:
+    def run(self, job: Job) -> JobResult | JobFailure:
         try:
-            outcome: Done | Failed = self.pool.submit(perform, self.parcel, job).result()
+            outcome: JobResult | JobFailure = self.pool.submit(run_pickled, self.pickled, job).result()
         except loky.BrokenProcessPool:
             self.close()
             self.pool = self._pool()
@@ -66,7 +68,7 @@ class _Process:
             self.pool.shutdown(kill_workers=True)
 
 
-def _end_with(parent: int) -> None:
+def _exit_with_parent(parent: int) -> None:
     """A killed run must not leave workers that go on computing, or paying for requests."""
     # loky takes a model that stays loaded for a leak, and would replace the process after every cell.
     loky.process_executor._USE_PSUTIL = False

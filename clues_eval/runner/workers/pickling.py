@@ -1,4 +1,4 @@
-"""A method with the source files that it needs, for a worker that may see none of them."""
+"""Sending a method, with the source files that it needs, to a worker that may not see those files."""
 
 import atexit
 import importlib.util
@@ -15,17 +15,20 @@ import cloudpickle
 
 from clues_eval.errors import CluesError, InputError, explain
 from clues_eval.protocol import Method
-from clues_eval.runner.sources import Source, sources_of
-from clues_eval.runner.workers.job import Done, Failed, Here, Job
+from clues_eval.runner.sources import SourceModule, source_modules
+from clues_eval.runner.workers.job import Job, JobFailure, JobResult, LocalWorker
 
 
-class Parcel(NamedTuple):
+class PickledMethod(NamedTuple):
+    """A pickled method, the user's modules that it needs, and the release of clues-eval that pickled it."""
+
     method: bytes
-    sources: tuple[Source, ...]
+    sources: tuple[SourceModule, ...]
     version: str
 
 
-def packed(method: Method) -> Parcel:
+def pickle_method(method: Method) -> PickledMethod:
+    """Prepare a method to be sent to workers."""
     try:
         pickled = cloudpickle.dumps(method)
     except Exception as error:
@@ -33,16 +36,17 @@ def packed(method: Method) -> Parcel:
             f"the method cannot be sent to a worker ({explain(error)}). "
             "Store only settings in __init__; load models and clients in fit()"
         ) from None
-    return Parcel(pickled, sources_of(method), _version())
+    return PickledMethod(pickled, source_modules(method), _version())
 
 
-def perform(parcel: Parcel, job: Job) -> Done | Failed:
-    """Runs in the worker."""
+def run_pickled(pickled: PickledMethod, job: Job) -> JobResult | JobFailure:
+    """Run a job in a worker's process. The method is unpickled for its first job only."""
     with redirect_stdout(sys.stderr):
         try:
-            worker = _unpacked(parcel)
+            worker = _unpickle_method(pickled)
         except Exception as error:
-            return Failed("", CluesError(f"a worker could not load the method: {explain(error)}"))
+            reason = f"a worker could not load the method: {explain(error)}"
+            return JobFailure(reason, CluesError(reason))
         return worker.run(job)
 
 
@@ -51,27 +55,27 @@ def _version() -> str:
 
 
 @lru_cache(maxsize=1)
-def _unpacked(parcel: Parcel) -> Here:
-    if parcel.version != _version():
-        raise CluesError(f"it has clues-eval {_version()}, and the run needs {parcel.version}")
-    for source in parcel.sources:
-        root = source.root if _is_here(source) else _written_out(source)
+def _unpickle_method(pickled: PickledMethod) -> LocalWorker:
+    if pickled.version != _version():
+        raise CluesError(f"it has clues-eval {_version()}, and the run needs {pickled.version}")
+    for source in pickled.sources:
+        root = source.root if _is_on_this_machine(source) else _write_copy(source)
         sys.path.append(str(root))
         named_by_path = not source.path.replace("/", ".").startswith(f"{source.module}.")
         spec = importlib.util.spec_from_file_location(source.module, root / source.path)
         if named_by_path and spec:
             module = sys.modules[source.module] = importlib.util.module_from_spec(spec)
             exec(compile(dict(source.files)[source.path], root / source.path, "exec"), vars(module))
-    return Here(pickle.loads(parcel.method))
+    return LocalWorker(pickle.loads(pickled.method))
 
 
-def _is_here(source: Source) -> bool:
-    """Then any data files beside it are too."""
+def _is_on_this_machine(source: SourceModule) -> bool:
+    """If so, the module is imported from its own folder, where it finds any data files beside it."""
     paths = ((source.root / name, content) for name, content in source.files)
     return all(path.is_file() and path.read_bytes() == content for path, content in paths)
 
 
-def _written_out(source: Source) -> Path:
+def _write_copy(source: SourceModule) -> Path:
     root = Path(tempfile.mkdtemp(prefix="clues-adapter-"))
     atexit.register(shutil.rmtree, root, ignore_errors=True)
     for name, content in source.files:

@@ -1,0 +1,127 @@
+"""Which changes refuse a resume, and which do not."""
+
+import os
+import shutil
+
+import pytest
+
+from clues_eval import CluesError, augmented, evaluate, load_method
+from tests.support import ROOT, cli, read_rows, saved, write_rows
+from tests.support.adapters import GRID, Echo, predictions
+
+
+def test_a_changed_setting_adapter_prompt_or_data_file_never_gets_the_old_cells(adapter, tmp_path):
+    suite = shutil.copytree(ROOT / "splits/starter/sentiment", tmp_path / "suite/sentiment").parent
+    command = ["run", adapter, "--suite", suite, "--shots", 10, "--out", tmp_path / "run"]
+    assert cli(*command).code == 0
+    before = predictions(tmp_path / "run")
+    refused = cli(*command, "--set", "word=b")
+    assert (refused.code, "settings word: 'a' -> 'b'" in refused.err) == (2, True)
+    for path, old, new, named in [
+        (tmp_path / "adapter.py", "luck", "lack", "method code Adapter"),
+        (suite / "sentiment/task.yaml", "It was", "It is", "task sentiment info templates"),
+        (suite / "sentiment/pool.jsonl", " the ", " a ", "task sentiment data"),
+    ]:
+        original = path.read_text()
+        path.write_text(original.replace(old, new))
+        refused = cli(*command)
+        assert (refused.code, refused.out, named in refused.err) == (2, "", True)
+        path.write_text(original)
+    assert "5 of 5 cells are done" in cli(*command).err
+    assert predictions(tmp_path / "run") == before
+
+
+def test_an_edit_to_a_file_that_the_adapter_imports_is_pointed_out_each_time(tmp_path):
+    helper = saved(tmp_path / "its_helper.py", "WORD = 'a'")
+    saved(tmp_path / "uses.py", "import its_helper\nfrom tests.support import Oracle\nclass Uses(Oracle): pass")
+    command = ["run", f"{tmp_path}/uses.py:Uses", *GRID, "--out", tmp_path / "run"]
+    assert ["was edited" in cli(*command).err for _ in range(2)] == [False, False]
+    saved(helper, "WORD = 'b'")
+    assert ["its_helper.py was edited" in cli(*command).err for _ in range(2)] == [True, True]
+
+
+def test_another_model_revision_or_dtype_never_gets_the_old_cells(tiny, tmp_path):
+    model = shutil.copytree(tiny("bert"), tmp_path / "model")
+    command = ["run", "prompt-ft", *GRID, "--shots", 0, "--out", tmp_path / "run", "--model"]
+    assert cli(*command, model).code == 0
+    assert "identity model" in cli(*command, tiny("roberta")).err
+    assert "identity dtype" in cli(*command, model, "--set", "dtype=float16").err
+    weights = model / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-4] + b"\0\0\x80?")
+    assert "identity revision" in cli(*command, model).err
+
+
+def test_a_class_without_a_source_file_is_known_by_its_code(tmp_path):
+    def run(answer):
+        cell = {"__name__": "notebook"}
+        exec(f"class M:\n def fit(s, *_): return s\n def predict(s, q): return [['{answer}'] for _ in q]", cell)
+        return evaluate(cell["M"](), "starter", tasks=["sentiment"], shots=[10], out=tmp_path)
+
+    assert run("positive").complete and run("positive").complete
+    with pytest.raises(CluesError, match="method code M"):
+        run("negative")
+
+
+def test_no_key_is_stored_and_a_new_key_resumes(adapter, tmp_path):
+    command = ["run", adapter, *GRID, "--out", tmp_path / "run", "--set", "base_url=http://me:hunter2@127.0.0.1/v1"]
+    assert cli(*command, "--set", "api_key=hunter2").code == cli(*command, "--set", "api_key=hunter3").code == 0
+    assert not any(b"hunter" in path.read_bytes() for path in (tmp_path / "run").rglob("*.json*"))
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "message"),
+    [
+        ("run.json", '"format": 1', '"format": 2', "upgrade clues-eval"),
+        ("run.json", '"plan"', '"plans"', "damaged"),
+        ("run.json", '"floor"', '"ceiling"', "damaged"),
+        ("sentiment/test.jsonl", '["negative"]', '["positive"]', "changed since it was written"),
+        ("sentiment/shots10-split1-seed0-default.jsonl", "[]", '["positive"]', "changed since it was written"),
+    ],
+)
+def test_a_damaged_or_newer_run_is_refused(tmp_path, name, old, new, message):
+    evaluate(load_method("empty"), "starter", tasks=["sentiment"], shots=[10], splits=[1], out=tmp_path)
+    (tmp_path / name).write_text((tmp_path / name).read_text().replace(old, new))
+    refused = cli("report", tmp_path)
+    assert (refused.code, refused.out, message in refused.err) == (2, "", True)
+
+
+def test_a_changed_pool_never_gets_the_old_cells_of_a_fresh_split(tmp_path):
+    home = shutil.copytree(ROOT / "splits/starter/sentiment", tmp_path / "suite/sentiment")
+    command = ["run", "majority", "--suite", home.parent, "--shots", 30, "--out", tmp_path / "run", "--splits"]
+    assert cli(*command, "1,6").code == 0
+    pool = read_rows(home / "pool.jsonl")
+    write_rows(
+        home / "pool.jsonl", [*pool, *(row | {"id": f"new-{n}", "context": f"{n}"} for n, row in enumerate(pool))]
+    )
+    refused = cli(*command, "1,6")
+    assert (refused.code, "other examples for 30 shots, split 6" in refused.err) == (2, True)
+    assert cli(*command, "1,2").code == 0
+
+
+class Precise(Echo):
+    """Chooses its precision by the machine, as a built-in method does."""
+
+    def __init__(self, dtype="auto"):
+        self.dtype = dtype
+
+    def identity(self):
+        return {"settings": {}, "dtype": os.environ["BEST_DTYPE"] if self.dtype == "auto" else self.dtype}
+
+    def pinned(self, identity):
+        return Precise(identity["dtype"]) if self.dtype == "auto" else self
+
+    def facts(self):
+        return {"dtype": self.identity()["dtype"]}
+
+
+@pytest.mark.parametrize("wrap", [lambda method: method, lambda method: augmented(method, replace=0, insert=0)])
+def test_a_run_goes_on_in_the_precision_that_it_began_in(tmp_path, monkeypatch, wrap):
+    grid = {"suite": "starter", "tasks": ["sentiment"], "shots": [10], "out": tmp_path}
+    method = wrap(Precise())
+    monkeypatch.setenv("BEST_DTYPE", "float32")
+    evaluate(method, splits=[1], **grid)
+    monkeypatch.setenv("BEST_DTYPE", "bfloat16")
+    assert [row["dtype"] for row in evaluate(method, splits=[1, 2], **grid).rows] == ["float32"] * 2
+    assert evaluate(method, splits=[1], **grid | {"out": None}).rows[0]["dtype"] == "bfloat16"
+    with pytest.raises(CluesError, match="dtype: 'float32' -> 'bfloat16'"):
+        evaluate(wrap(Precise("bfloat16")), **grid)
