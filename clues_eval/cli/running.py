@@ -77,7 +77,8 @@ def run(
         raise InputError("name the run's folder with --out")
     finished = evaluate(built, suite, out=out, data=data, executor=executor, workers=workers, **grid)
     if finished.cells:
-        show(run_report([finished], board_of([finished])))
+        scored = finished.in_metric()
+        show(run_report([scored], board_of([scored])))
     raise Exit(0 if finished.complete else 1)
 
 

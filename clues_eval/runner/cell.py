@@ -43,6 +43,7 @@ def run_cell(
     facts = {
         "shots_used": len(group_shots(train)),
         **optional_report(predictor, "facts"),
+        "shots_given": len(group_shots(train)),
         "models": models,
         "fit_seconds": round(fitted - started, 3),
         "predict_seconds": round(time.perf_counter() - fitted, 3),
