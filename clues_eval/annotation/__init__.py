@@ -1,1 +1,1 @@
-"""Measuring a human baseline: people see what a model sees, in a browser."""
+"""The web application that measures a human baseline: annotators see what a method sees, in a browser."""

@@ -1,26 +1,29 @@
-"""From a study's answers to a human baseline."""
+"""Scores a study's answers, and combines its annotators into a human baseline."""
 
 from collections.abc import Mapping
 from itertools import combinations
 from statistics import fmean, median, stdev
 from typing import Any
 
-from clues_eval.annotation.study import Place, Study
+from clues_eval.annotation.study import ItemKey, Study
 from clues_eval.data.task import Task
 from clues_eval.metrics import item_s1, s1
 from clues_eval.protocol import Answer, Prediction
 
-Row = dict[str, Any]
+_Record = dict[str, Any]
 
 
-def score_study(study: Study, tasks: Mapping[str, Task]) -> tuple[list[Row], list[Row]]:
-    """A row for each annotator and task; and a baseline for each task and shots, of those who finished."""
-    people: list[Row] = []
-    finished: dict[tuple[str, int], list[tuple[Row, list[Answer]]]] = {}
+def score_study(study: Study, tasks: Mapping[str, Task]) -> tuple[list[_Record], list[_Record]]:
+    """Return a record for each annotator and task, and a baseline for each task and shot count.
+
+    A baseline counts only the annotators who finished that task's test set.
+    """
+    people: list[_Record] = []
+    finished: dict[tuple[str, int], list[tuple[_Record, list[Answer]]]] = {}
     for annotator in study.annotators():
-        answers = study.answers(annotator)
+        stored = study.annotations(annotator)
         for task in (tasks[name] for name in annotator.tasks):
-            done = [(item, given) for item in task.test if (given := answers.get(Place(task.name, "test", item.id)))]
+            done = [(item, given) for item in task.test if (given := stored.get(ItemKey(task.name, "test", item.id)))]
             complete = len(done) == len(task.test)
             row = {
                 "annotator": annotator.name,
@@ -38,7 +41,7 @@ def score_study(study: Study, tasks: Mapping[str, Task]) -> tuple[list[Row], lis
     return people, [_baseline(tasks[name], shots, group) for (name, shots), group in finished.items()]
 
 
-def _baseline(task: Task, shots: int, group: list[tuple[Row, list[Answer]]]) -> Row:
+def _baseline(task: Task, shots: int, group: list[tuple[_Record, list[Answer]]]) -> _Record:
     scores = [row["s1"] for row, _ in group]
     pairs = [100 * fmean(map(s1, first, second)) for (_, first), (_, second) in combinations(group, 2)]
     return {

@@ -1,4 +1,4 @@
-"""The annotators' web page. A link's token is its only key, and opens one person's work."""
+"""The routes of the annotation page. The token in an annotator's link is the only key, and opens only their work."""
 
 import secrets
 import threading
@@ -8,11 +8,11 @@ from typing import Any
 from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
 
-from clues_eval.annotation.course import Step, course
-from clues_eval.annotation.study import Annotator, Given, Study
+from clues_eval.annotation.progress import AnnotatorProgress
+from clues_eval.annotation.steps import steps_for
+from clues_eval.annotation.study import Annotation, Study
 from clues_eval.data.task import Task
-from clues_eval.metrics import item_s1
-from clues_eval.protocol import Prediction
+from clues_eval.protocol import Answer
 from clues_eval.utils.files import bundled, read_text
 
 _HEADERS = {
@@ -24,39 +24,21 @@ _HEADERS = {
 
 
 def create_app(study: Study, tasks: Mapping[str, Task]) -> Flask:
+    """Return the WSGI application that serves a study to the annotators who are enrolled in it now."""
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = 2**20
-    courses = [(annotator, course(annotator, tasks)) for annotator in study.annotators()]
+    enrolled = [(annotator, steps_for(annotator, tasks)) for annotator in study.annotators()]
     instructions = read_text(bundled("human_eval") / "instructions.txt")
     saving = threading.Lock()
 
-    def holder(token: str) -> tuple[Annotator, list[Step]]:
-        for annotator, steps in courses:
+    def progress_of(token: str) -> AnnotatorProgress:
+        for annotator, steps in enrolled:
             if secrets.compare_digest(annotator.token.encode(), token.encode()):
-                return annotator, steps
+                return AnnotatorProgress(annotator, steps, study.annotations(annotator))
         abort(404, "This link is not known. Ask for yours again.")
 
-    def frontier(annotator: Annotator, steps: list[Step]) -> int:
-        answered = study.answers(annotator)
-        return next((index for index, step in enumerate(steps) if step.place not in answered), len(steps))
-
-    def reachable(steps: list[Step], index: object, first_open: int) -> bool:
-        """The first open step; or a test item before it, to mend a slip. Training has shown its answer."""
-        if type(index) is not int or not 0 <= index < len(steps):
-            return False
-        return index == first_open or (index < first_open and steps[index].phase == "test")
-
-    def state(annotator: Annotator, steps: list[Step], index: int | None = None) -> dict[str, Any]:
-        first_open = frontier(annotator, steps)
-        index = index if index is not None and reachable(steps, index, first_open) else first_open
-        return {
-            "annotator": annotator.name,
-            "instructions": instructions,
-            "position": index,
-            "length": len(steps),
-            "can_go_back": reachable(steps, index - 1, first_open),
-            "step": steps[index].view() if index < len(steps) else None,
-        }
+    def state(progress: AnnotatorProgress, position: int) -> dict[str, Any]:
+        return progress.to_json(position) | {"instructions": instructions}
 
     @app.get("/")
     def root() -> Any:
@@ -64,33 +46,33 @@ def create_app(study: Study, tasks: Mapping[str, Task]) -> Flask:
 
     @app.get("/a/<token>/")
     def page(token: str) -> Response:
-        holder(token)
+        progress_of(token)
         return app.send_static_file("annotate.html")
 
     @app.get("/a/<token>/step")
     def step(token: str) -> dict[str, Any]:
-        return state(*holder(token), request.args.get("position", type=int))
+        progress, position = progress_of(token), request.args.get("position", -1, type=int)
+        return state(progress, position if progress.may_answer(position) else progress.current)
+
+    @app.get("/a/<token>/feedback")
+    def feedback(token: str) -> dict[str, Any]:
+        progress = progress_of(token)
+        if not progress.follows_practice(progress.current):
+            abort(409, "The last answer was not to a practice item.")
+        last = progress.steps[progress.current - 1]
+        given = progress.annotations[last.key].answer
+        return state(progress, progress.current - 1) | {"feedback": last.feedback(given)}
 
     @app.post("/a/<token>/answer")
     def answer(token: str) -> dict[str, Any]:
-        (annotator, steps), body = holder(token), request.get_json()
-        index, spans, seconds = (
-            body.get(k) if isinstance(body, dict) else None for k in ("position", "answer", "seconds")
-        )
-        if not isinstance(seconds, int | float) or not 0 <= seconds < 1e9:
-            abort(400, "'seconds' must be a duration")
+        progress_of(token)
+        body = request.get_json()
         with saving:
-            if not isinstance(index, int) or not reachable(steps, index, frontier(annotator, steps)):
-                abort(409, "This item is not the one to answer now.")
-            current = steps[index]
-            if fault := current.fault(spans):
-                abort(400, fault)
-            given = Given(frozenset(spans or ()), seconds)
-            study.save(annotator, current.place, given)
-        reply = state(annotator, steps)
-        if current.phase == "train":
-            score = item_s1(Prediction(given.answer), current.item.gold)
-            reply["feedback"] = {"gold": sorted(current.item.gold[0]), "score": score}
+            position, given = _store(study, progress_of(token), body if isinstance(body, dict) else {})
+        progress = progress_of(token)
+        reply = state(progress, progress.current)
+        if progress.steps[position].is_practice:
+            reply["feedback"] = progress.steps[position].feedback(given)
         return reply
 
     @app.errorhandler(HTTPException)
@@ -103,3 +85,28 @@ def create_app(study: Study, tasks: Mapping[str, Task]) -> Flask:
         return response
 
     return app
+
+
+def _store(study: Study, progress: AnnotatorProgress, body: Mapping[str, Any]) -> tuple[int, Answer]:
+    """Check a posted answer and store it. Returns its position and its spans.
+
+    The optional `replaces` is the stored answer that the sender knows of, or null for none. If the study holds
+    another, the sender is out of date, as a second tab may be, and must not overwrite it.
+    """
+    position, spans, seconds = body.get("position"), body.get("answer"), body.get("seconds")
+    if not isinstance(seconds, int | float) or not 0 <= seconds < 1e9:
+        abort(400, "'seconds' must be a duration")
+    if type(position) is not int:
+        abort(409, "This item is not the one to answer now.")
+    saved = progress.saved(position)
+    if saved is not None and body.get("replaces", sorted(saved)) != sorted(saved):
+        if isinstance(spans, list) and sorted(spans, key=str) == sorted(saved):
+            return position, saved  # sent again after a lost reply: its time is already counted
+        abort(409, "This item already has another answer.")
+    if not progress.may_answer(position):
+        abort(409, "This item is not the one to answer now.")
+    if error := progress.steps[position].validation_error(spans):
+        abort(400, error)
+    given = frozenset(spans or ())
+    study.save(progress.annotator, progress.steps[position].key, Annotation(given, seconds))
+    return position, given

@@ -35,6 +35,8 @@ COMMIT;
 
 
 class Annotator(NamedTuple):
+    """A person in a study, with the secret of their link and the training set that they practise on."""
+
     name: str
     token: str
     tasks: list[str]
@@ -42,19 +44,25 @@ class Annotator(NamedTuple):
     split: int
 
 
-class Place(NamedTuple):
+class ItemKey(NamedTuple):
+    """Names one item of a study, by its id within a task's training or test set."""
+
     task: str
     phase: str
     """`train` or `test`."""
     item: str
 
 
-class Given(NamedTuple):
+class Annotation(NamedTuple):
+    """An annotator's answer to one item, and the time that it took."""
+
     answer: Answer
     seconds: float
 
 
 class Study:
+    """The SQLite file of one study. With `create`, a missing or empty file becomes a new study."""
+
     def __init__(self, path: Path, create: bool = False) -> None:
         self.path = path
         if create and not path.exists():
@@ -79,11 +87,12 @@ class Study:
             yield database
 
     def suite(self) -> str | None:
+        """Return the name or folder of the study's suite, or None if it has no tasks yet."""
         with self._open() as database:
             return next((suite for (suite,) in database.execute("SELECT suite FROM task")), None)
 
     def tasks(self, suite: Suite) -> dict[str, Task]:
-        """The study's tasks, provided that their data is still what the annotators saw."""
+        """Load the study's tasks. Raises `InputError` if their data is no longer what the annotators saw."""
         with self._open() as database:
             hashes = dict(database.execute("SELECT name, data FROM task ORDER BY rowid").fetchall())
         tasks = {name: suite.task(name) for name in hashes if name in suite.loaders}
@@ -93,12 +102,13 @@ class Study:
         return tasks
 
     def annotators(self) -> list[Annotator]:
+        """Return the annotators in the order of their enrolment."""
         with self._open() as database:
             rows = database.execute("SELECT name, token, tasks, shots, split FROM annotator ORDER BY rowid").fetchall()
         return [Annotator(name, token, json.loads(tasks), shots, split) for name, token, tasks, shots, split in rows]
 
     def enrol(self, names: Sequence[str], suite: Suite, tasks: Sequence[Task], shots: int, split: int | None) -> None:
-        """Add whoever is new. Without a `split`, annotators take the suite's splits in turn."""
+        """Add the annotators who are new. Without a `split`, annotators take the suite's splits in turn."""
         known = {annotator.name: annotator for annotator in self.annotators()}
         listed, splits = [task.name for task in tasks], [split] if split else tasks[0].splits(shots)
         with self._open() as database:
@@ -118,17 +128,18 @@ class Study:
                         f"{', '.join(known[name].tasks)}. Name new people with --annotators"
                     )
 
-    def answers(self, annotator: Annotator) -> dict[Place, Given]:
+    def annotations(self, annotator: Annotator) -> dict[ItemKey, Annotation]:
+        """Return all that an annotator has answered."""
         with self._open() as database:
             query = "SELECT task, phase, item, spans, seconds FROM answer WHERE annotator = ?"
             rows = database.execute(query, (annotator.name,)).fetchall()
-        return {Place(*row[:3]): Given(frozenset(json.loads(row[3])), row[4]) for row in rows}
+        return {ItemKey(*row[:3]): Annotation(frozenset(json.loads(row[3])), row[4]) for row in rows}
 
-    def save(self, annotator: Annotator, place: Place, given: Given) -> None:
-        """A second answer to an item replaces the first, and their times add up."""
+    def save(self, annotator: Annotator, key: ItemKey, annotation: Annotation) -> None:
+        """Store an answer. A second answer to an item replaces the first, and their times add up."""
         with self._open() as database:
             database.execute(
                 "INSERT INTO answer (annotator, task, phase, item, spans, seconds) VALUES (?, ?, ?, ?, ?, ?) "
                 "ON CONFLICT DO UPDATE SET spans = excluded.spans, seconds = seconds + excluded.seconds",
-                (annotator.name, *place, json.dumps(sorted(given.answer)), given.seconds),
+                (annotator.name, *key, json.dumps(sorted(annotation.answer)), annotation.seconds),
             )

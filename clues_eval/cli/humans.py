@@ -1,4 +1,4 @@
-"""Commands that measure a human baseline."""
+"""The commands `human serve` and `human score`, which measure a human baseline."""
 
 import socket
 from pathlib import Path
@@ -14,7 +14,7 @@ from clues_eval.data.baselines import store_baselines
 from clues_eval.data.suite import OFFICIAL, open_suite
 from clues_eval.errors import CluesError, InputError
 from clues_eval.report.table import Document, Value, number, table_of, text
-from clues_eval.utils.progress import note
+from clues_eval.utils.progress import info, note
 
 app = Typer(help="Measure a human baseline.", no_args_is_help=True, rich_markup_mode=None)
 Database = Annotated[Path, Option("--db", metavar="FILE", help="The study's SQLite file.")]
@@ -59,7 +59,7 @@ def serve(
         print(f"{one.name}\thttp://{shown}:{listener.getsockname()[1]}/a/{one.token}/", flush=True)
     if host not in _LOOPBACK:
         note("The links travel unencrypted. Beyond a network that you trust, put an HTTPS proxy in front.")
-    note(f"Answers are saved in {database} as they are given. Stop with Ctrl-C; the links stay valid.")
+    info(f"Answers are saved in {database} as they are given. Stop with Ctrl-C; the links stay valid.")
     server.run()
 
 
@@ -114,4 +114,4 @@ def score(
         note("No annotator has finished a test set, so there is no baseline yet.")
         raise Exit(1)
     if save:
-        note(f"Stored the baseline in {store_baselines(opened.name, baselines)}")
+        info(f"Stored the baseline in {store_baselines(opened.name, baselines)}")

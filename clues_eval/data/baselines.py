@@ -1,4 +1,4 @@
-"""Stored human baselines."""
+"""Reads and stores human baselines: the published ones of CLUES, and those that `human score` measured."""
 
 import csv
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ FORMAT = 1
 
 
 def baseline_path(suite: str) -> Path:
-    """Inside a folder suite. A bundled suite is read-only, so its baselines are among the user's data."""
+    """Return the file of a suite's measured baselines: in its folder, or among the user's data if it is bundled."""
     if Path(suite).is_absolute():
         return Path(suite) / "human.json"
     import platformdirs
@@ -22,20 +22,20 @@ def baseline_path(suite: str) -> Path:
 
 
 def human_baseline(suite: str, task: str, data_hash: str) -> dict[int, float]:
-    """By shots. On the official data the published figures stand, and measured ones fill their gaps."""
+    """Return a task's human S1 by shots. On the official data, a published figure overrides a measured one."""
     official = manifest()["tasks"].get(task, {}).get("data") == data_hash
     measured = {row["shots"]: row["mean"] for row in _stored(baseline_path(suite)) if row["data"] == data_hash}
     return measured | (published_human(task) if official else {})
 
 
 def published_human(task: str) -> dict[int, float]:
-    """The official figures for one of the six tasks, by shots."""
+    """Return the published human S1 of one of the six CLUES tasks, by shots."""
     rows = csv.DictReader(read_text(bundled("human_eval") / "clues.csv").splitlines())
     return {int(row["shots"]): float(row["mean"]) for row in rows if row["task"] == task}
 
 
 def store_baselines(suite: str, rows: Sequence[Mapping[str, Any]]) -> Path:
-    """Each row replaces the stored one of the same data and shots; the others stay."""
+    """Store baselines and return their file. Each replaces the stored one of the same data and shots."""
     path = baseline_path(suite)
     merged = {(row["data"], row["shots"]): row for row in [*_stored(path), *rows]}
     write_atomically(path, as_json({"format": FORMAT, "scores": list(merged.values())}))

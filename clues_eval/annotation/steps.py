@@ -1,17 +1,25 @@
-"""What one annotator works through, and what the browser may know of each step."""
+"""The items that an annotator works through, in order, and what the browser is told about each."""
 
 import random
 from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from clues_eval.annotation.study import Annotator, Place
+from clues_eval.annotation.study import Annotator, ItemKey
 from clues_eval.data.items import Item
 from clues_eval.data.task import Task
+from clues_eval.metrics import item_s1
+from clues_eval.protocol import Answer, Prediction
+from clues_eval.text.segments import segment_names
 from clues_eval.text.spans import units
+
+# The official mnli data misspells a label. It is corrected only on the screen, so that the data's hash stays.
+_CORRECTED_QUESTIONS = {"entailment, contraction, or neutral?": "entailment, contradiction, or neutral?"}
 
 
 class Step(NamedTuple):
+    """One item to annotate. It is the `number`-th of the `total` in its task's phase, `train` or `test`."""
+
     task: Task
     phase: str
     item: Item
@@ -19,11 +27,15 @@ class Step(NamedTuple):
     total: int
 
     @property
-    def place(self) -> Place:
-        return Place(self.task.name, self.phase, self.item.id)
+    def key(self) -> ItemKey:
+        return ItemKey(self.task.name, self.phase, self.item.id)
 
-    def view(self) -> dict[str, Any]:
-        """What a method would be given. It has no id and no answer."""
+    @property
+    def is_practice(self) -> bool:
+        return self.phase == "train"
+
+    def to_json(self) -> dict[str, Any]:
+        """Return what the browser shows. Like a method's query, it holds no id and no gold answer."""
         info, query = self.task.info, self.item.query
         return {
             "task": info.name,
@@ -32,14 +44,20 @@ class Step(NamedTuple):
             "phase": self.phase,
             "number": self.number,
             "total": self.total,
-            "question": query.question,
-            "segments": [_pieces(segment) for segment in query.segments],
+            "question": _CORRECTED_QUESTIONS.get(query.question, query.question),
+            "segments": [_gaps_and_words(segment) for segment in query.segments],
+            "segment_names": segment_names(info, len(query.segments)),
             "candidates": query.candidates,
             "several": info.max_answers is None,
             "may_be_empty": info.allows_empty or not query.candidates,
         }
 
-    def fault(self, spans: object) -> str | None:
+    def feedback(self, answer: Answer) -> dict[str, Any]:
+        """Return the gold answer and this answer's S1, from 0 to 1. It is for practice items only."""
+        return {"gold": sorted(self.item.gold[0]), "score": item_s1(Prediction(answer), self.item.gold)}
+
+    def validation_error(self, spans: object) -> str | None:
+        """Return why this cannot be an answer to the item, or None if it can."""
         query, info = self.item.query, self.task.info
         if not isinstance(spans, list) or not all(isinstance(span, str) and span for span in spans):
             return "an answer is a list of strings"
@@ -50,7 +68,8 @@ class Step(NamedTuple):
         return None
 
 
-def course(annotator: Annotator, tasks: Mapping[str, Task]) -> list[Step]:
+def steps_for(annotator: Annotator, tasks: Mapping[str, Task]) -> list[Step]:
+    """Return all of an annotator's steps: for each task its training items, then its test items."""
     steps = []
     for task in (tasks[name] for name in annotator.tasks):
         # Each person has an order of their own, with a context's questions kept together.
@@ -63,7 +82,7 @@ def course(annotator: Annotator, tasks: Mapping[str, Task]) -> list[Step]:
     return steps
 
 
-def _pieces(text: str) -> list[str]:
-    """Gaps and words in turn. The browser joins them into spans, and so needs no offsets."""
+def _gaps_and_words(text: str) -> list[str]:
+    """The text cut into gaps and words in turn. The browser joins them into spans, and so needs no offsets."""
     cuts = [0, *(offset for span in units(text) for offset in span), len(text)]
     return [text[start:end] for start, end in pairwise(cuts)]

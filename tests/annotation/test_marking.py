@@ -1,0 +1,90 @@
+"""Marking spans by touch, mouse and keyboard: what is stored is what the annotator saw marked."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.annotation import PHONE, stored_answers, write_task
+
+TEXT = "Ann Lee Bob met Rukmini Desai-Holt, Zoë de Wit and Max."
+
+
+@pytest.fixture
+def one_item(tmp_path, served):
+    """A study whose one item may have any number of spans."""
+    return served(write_task(tmp_path / "suite", "names", "Who?", {TEXT: ["Ann Lee", "Bob"]}), "names")
+
+
+def test_taps_join_neighbouring_words_unless_told_not_to(one_item, begin):
+    study, link = one_item
+    page = begin(link, **PHONE)
+    page.tap(page.word("Ann"), page.word("Lee"), page["#apart"], page.word("Bob"))
+    page.tap(*map(page.word, ["Rukmini", "Desai", "Holt", "Zoë", "and", "Wit", "de"]))
+    assert page.chips == ["Ann Lee", "Bob", "Rukmini Desai-Holt", "Zoë de Wit and"]
+    page.tap(page.word("and"))
+    for _ in range(2):  # a double tap
+        page.page.touchscreen.tap(*page.centre(page.word("Max")))
+        page.pause(150)
+    page.tap(page["#submit"])
+    assert stored_answers(study) == [["Ann Lee", "Bob", "Max", "Rukmini Desai-Holt", "Zoë de Wit"]]
+
+
+def test_a_finger_marks_along_a_line_and_scrolls_across_lines(one_item, begin):
+    page = begin(one_item[1], **PHONE)
+    x, y = page.centre(page.word("Bob"))
+    page.swipe((x, y), (x, y + 90))
+    assert page.chips == []
+    page.swipe(page.centre(page.word("Ann")), (x, y))
+    assert page.chips == ["Ann Lee Bob"]
+    page.tap(page["#picked button"])
+    assert page.chips == []
+
+
+def test_a_question_with_one_answer_joins_across_punctuation_and_warns_of_two_spans(tmp_path, served, begin):
+    suite = write_task(tmp_path / "suite", "reading", "When?", {"On March 3, 1999 it rained.": [{"text": "1999"}]})
+    study, link = served(suite, "reading")
+    page = begin(link, **PHONE)
+    page.tap(page.word("March"), page.word("1999"))
+    expect(page["#too-many"]).to_be_in_viewport()
+    page.tap(page.word("3"))
+    expect(page["#too-many"]).to_be_hidden()
+    page.tap(page["#submit"])
+    assert stored_answers(study) == [["March 3, 1999"]]
+
+
+def test_a_double_click_and_a_drag_that_ends_outside_the_text_mark_their_words(one_item, begin):
+    page = begin(one_item[1])
+    page.word("Rukmini").dblclick()
+    page.pause()
+    page.word("Holt").click(modifiers=["Shift"])
+    x, y = page.centre(page.word("Lee"))
+    page.drag((x, y), (2, y))
+    page.drag(page.centre(page.word("Max")), (1270, y + 150))
+    page.drag(
+        page.centre(page["#context span"].nth(4)), page.centre(page["#context span"].nth(8))
+    )  # from space to space
+    assert page.chips == ["Rukmini Desai-Holt", "Ann Lee", "Max.", "Bob met"]
+
+
+def test_enter_stores_the_underlined_range_and_never_a_removed_one(one_item, begin):
+    study, link = one_item
+    page = begin(link)
+    page.press("ArrowRight", " ", "Backspace", "Enter", " ", " ", "Enter", "ArrowRight", "Escape", "Enter")
+    assert (page.chips, stored_answers(study)) == ([], [])
+    page.press("Shift+ArrowLeft", " ", "ArrowRight", "ArrowRight", "Shift+ArrowRight")
+    assert page.chips == ["Ann Lee", "Bob met"]
+    page.press("Enter")
+    assert stored_answers(study) == [["Ann Lee", "Bob met"]]
+
+
+def test_redo_shows_the_stored_spans_and_can_be_cancelled(one_item, begin):
+    study, link = one_item
+    page = begin(link)
+    page.click(*map(page.word, ["Ann", "Lee", "Max"]))
+    page.press("Enter", "b")
+    assert page.chips == ["Ann Lee", "Max"]
+    page.press("Backspace")
+    page.click(page["#cancel"])
+    expect(page["#done"]).to_be_visible()
+    assert stored_answers(study) == [["Ann Lee", "Max"]]
+    page.press("b", "Backspace", "Enter")
+    assert stored_answers(study) == [["Ann Lee"]]
