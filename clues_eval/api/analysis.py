@@ -1,49 +1,84 @@
-"""The statistics as DataFrames. Each function takes runs, or whatever `load_run` opens."""
+"""`summary` and `compare`: the statistics of stored runs, as DataFrames."""
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from clues_eval.leaderboard.as_run import open_run
-from clues_eval.runner.run import Run
+from clues_eval.api.systems import RunLike as RunLike
+from clues_eval.api.systems import open_board
+from clues_eval.api.systems import open_runs as open_runs
+from clues_eval.data.suite import Location
+from clues_eval.utils.progress import note
 
 if TYPE_CHECKING:
     import pandas as pd
 
-RunLike = Run | str | os.PathLike[str]
 
+def summary(
+    *runs: RunLike | Sequence[RunLike],
+    metric: str | None = None,
+    leaderboard: Location | None = None,
+    data: Location | None = None,
+) -> "pd.DataFrame":
+    """Summarise runs, with a row for each run, task and shot count, and for the average of the tasks.
 
-def summary(*runs: RunLike | Sequence[RunLike]) -> "pd.DataFrame":
-    """Mean, deviation over splits and 95% interval for each task and shot count, and for the average.
+    Args:
+        *runs: Each is a `Run`, a run's folder, an entry's file or `entry:NAME`.
+        metric: `s1`, `accuracy`, `macro-f1`, `mcc`, `entity-f1` or `squad-f1`. The default is each task's own.
+            Tasks that the metric cannot score are left out, with a warning.
+        leaderboard: A leaderboard folder in which to look for `entry:NAME`.
+        data: Where the suite's files are. Only entries need them.
 
-    The average's `std` is the official one: the root of the tasks' summed variances.
+    Returns:
+        A DataFrame with the `mean`, its standard deviation over splits (`std`), its 95% interval (`low`, `high`), the
+        `floor` and the `human` baseline. The average's `std` is the root of the tasks' summed variances, as in CLUES.
+
+    Example:
+        >>> run = clues_eval.evaluate(clues_eval.load_method("tfidf"), "starter", tasks=["sentiment"])
+        >>> scores = clues_eval.summary(run, metric="macro-f1")[["shots", "mean", "low", "high"]]
     """
     from clues_eval.report.runs import board_of, run_report
 
-    opened = open_runs(runs)
+    opened = open_runs(runs, metric, leaderboard, data)
     return as_frame(run_report(opened, board_of(opened)).records)
 
 
-def compare(a: RunLike, b: RunLike) -> "pd.DataFrame":
-    """A minus B, paired, with intervals, Holm-corrected p-values and a verdict."""
-    from clues_eval.stats.paired import compare_rows
+def compare(
+    a: RunLike,
+    b: RunLike,
+    *,
+    metric: str | None = None,
+    leaderboard: Location | None = None,
+    data: Location | None = None,
+) -> "pd.DataFrame":
+    """Test whether A is better than B, paired by split and test item.
 
-    return as_frame(compare_rows(_open(a), _open(b)))
+    Args:
+        a: A `Run`, a run's folder, an entry's file, `entry:NAME` or `published:NAME`.
+        b: The same, on the same data.
+        metric: As in `summary`.
+        leaderboard: As in `summary`.
+        data: As in `summary`.
 
+    Returns:
+        A DataFrame with a row for each task and shot count that both have: the `difference` A minus B, its 95% interval
+        (`low`, `high`), `p` with Holm's correction, and a `verdict` of `better`, `worse` or `cannot tell`. A published
+        row has no item scores, so it gives only the difference, and the verdict `cannot test`.
 
-def _open(run: RunLike) -> Run:
-    return run if isinstance(run, Run) else open_run(run)
+    Example:
+        >>> methods = [clues_eval.load_method(name) for name in ("tfidf", "majority")]
+        >>> runs = [clues_eval.evaluate(method, "starter", tasks=["sentiment"]) for method in methods]
+        >>> verdicts = clues_eval.compare(*runs, metric="mcc")[["shots", "difference", "verdict"]]
+    """
+    from clues_eval.report.comparison import UNTESTED, comparison
 
-
-def open_runs(runs: Sequence[RunLike | Sequence[RunLike]]) -> list[Run]:
-    from clues_eval.report.runs import distinct
-
-    listed = ([given] if isinstance(given, str | os.PathLike | Run) else given for given in runs)
-    return distinct([_open(run) for some in listed for run in some])
+    document = comparison(*open_board([a, b], metric, leaderboard, data))
+    if UNTESTED in document.data["notes"]:
+        note(UNTESTED)
+    return as_frame(document.records)
 
 
 def as_frame(rows: Sequence[Mapping[str, Any]], columns: Sequence[str] | None = None) -> "pd.DataFrame":
-    """What cannot be known, such as the deviation of one split, is `pd.NA` and never NaN."""
+    """Build a DataFrame in which what cannot be known, such as the deviation of one split, is `pd.NA` and never NaN."""
     import pandas as pd
 
     frame = pd.DataFrame(list(rows), columns=columns)

@@ -1,4 +1,4 @@
-"""Sending a document where the user asked for it."""
+"""Printing a command's output, or writing it to a file, in the format that the user asked for."""
 
 import sys
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from clues_eval.report.formats import FORMATS, to_terminal
 from clues_eval.report.table import Document
 from clues_eval.runner.run import Run
 from clues_eval.utils.files import write_atomically
-from clues_eval.utils.progress import note
+from clues_eval.utils.progress import info
 
 if TYPE_CHECKING:
     from clues_eval.report.board import Board
@@ -26,6 +26,7 @@ def show(
     plots: Path | None = None,
     runs: Sequence[Run] = (),
 ) -> None:
+    """Print the document, or write it to `out`. An HTML page and `plots` need the `board`, and the page the `runs`."""
     if form is None and out and out.suffix.lower() in (".png", ".svg", ".pdf"):
         raise InputError(f"{out}: --out takes tables and pages; plots are saved with --plots DIR")
     form = form or _BY_EXTENSION.get(out.suffix.lower() if out else "", "table")
@@ -41,11 +42,11 @@ def show(
         content = FORMATS[form](document)
     if out:
         write_atomically(out, content)
-        note(f"Wrote {out}")
+        info(f"Wrote {out}")
     else:
         sys.stdout.write(content)
     if plots and board:
         from clues_eval.report.plots import save_plots
 
         for path in save_plots(board, plots):
-            note(f"Wrote {path}")
+            info(f"Wrote {path}")

@@ -1,66 +1,77 @@
-"""Commands that read predictions and runs. None of them loads a model."""
+"""The commands that read predictions and runs: `score`, `report`, `table` and `compare`. None loads a model."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from clues_eval.cli.options import AnyFormat, Data, Out, Plots, Runs, SuiteName, TaskName, Tasks, TextFormat, names
+from clues_eval.api import tables
+from clues_eval.api.systems import open_board, open_runs
+from clues_eval.cli.metric_option import Metric
+from clues_eval.cli.options import (
+    AnyFormat,
+    Data,
+    Out,
+    Plots,
+    Runs,
+    SuiteName,
+    TaskName,
+    Tasks,
+    TextFormat,
+    names,
+    sizes,
+)
 from clues_eval.cli.output import show
-from clues_eval.data.predictions import near_misses, read_predictions, score_predictions
+from clues_eval.data.predictions import near_misses, read_predictions
 from clues_eval.data.suite import OFFICIAL, open_suite
-from clues_eval.errors import InputError, listing, unknown
-from clues_eval.leaderboard.as_run import open_run
-from clues_eval.report.table import BLANK, Document, number, table_of, text
+from clues_eval.errors import InputError, listing
 from clues_eval.runner.evaluate import incomplete_message
 from clues_eval.runner.run import Run
 from clues_eval.utils.progress import note
 
+if TYPE_CHECKING:
+    from clues_eval.report.blocks import Count, Shots
+
+EntryFolder = Annotated[
+    Path | None, Option("--leaderboard", metavar="DIR", help="Look for entry:NAME in this leaderboard folder too.")
+]
+
 
 def score(
-    predictions: Annotated[Path, Argument(help='JSON Lines of {"id": ..., "answer": [...]}.')],
+    predictions: Annotated[Path, Argument(help='JSON Lines of {"id": ..., "answer": [...]}, or SQuAD\'s {id: text}.')],
     task: TaskName,
     suite: SuiteName = OFFICIAL,
     data: Data = None,
+    metric: Metric = None,
     form: TextFormat = None,
 ) -> None:
     """Score a file of predictions."""
+    from clues_eval.report.score import score_report
+
     scored = open_suite(suite, data).task(task)
     given = read_predictions(predictions, scored.test)
-    if ids := near_misses(scored.test, given):
+    document = score_report(scored, given, metric)
+    if document.data["metric"] != "squad-f1" and (ids := near_misses(scored.test, given)):
         note(f"{predictions}: {len(ids)} answers are wrong only in spacing, case or Unicode form: {listing(ids)}")
-    found = score_predictions(scored.test, given)
-    record = {"task": task, **found, "floor": scored.floor.score}
-    row = {
-        "S1": number(found["s1"], ".2f"),
-        "Strict": number(found["s1_strict"], ".2f"),
-        "Normalised": number(found["s1_normalized"], ".2f"),
-        "Floor": number(scored.floor.score, ".2f"),
-        "Human": text(", ".join(f"{mean:.1f} at {shots} shots" for shots, mean in scored.human.items())),
-        "Items": number(found["items"], "d"),
-    }
-    row |= {
-        name.title(): number(found[name], "d") if found[name] else BLANK
-        for name in ("unparsed", "refused", "truncated")
-    }
-    show(Document(task, [table_of(task, [row])], record | {"human": scored.human}, [record]), form)
+    show(document, form)
 
 
 def report(
     runs: Runs,
+    metric: Metric = None,
     form: AnyFormat = None,
     out: Out = None,
     plots: Plots = None,
     beta: Annotated[float, Option(min=0, max=100, help="How many times recall counts in F.")] = 1,
+    leaderboard: EntryFolder = None,
+    data: Data = None,
 ) -> None:
     """Show runs beside the floor and the human baseline."""
     from clues_eval.report.measures import with_measures
-    from clues_eval.report.runs import board_of, distinct, run_report
+    from clues_eval.report.runs import board_of, run_report
 
-    opened = distinct([open_run(path) for path in runs])
+    opened = open_runs(runs, metric, leaderboard, data)
     board = board_of(opened)
     show(with_measures(run_report(opened, board), opened, beta), form, out, board, plots, opened)
     exit_unless_complete(opened)
@@ -68,56 +79,82 @@ def report(
 
 def table(
     rows: Annotated[list[str], Argument(metavar="ROW...", help="Runs, entry:NAME, or published:NAME.")],
-    shots: Annotated[int, Option(min=0, help="The shot count to show.")] = 30,
+    shots: Annotated[
+        str | None,
+        Option(metavar="N,N|TASK=N,...", help="The shot counts to show. Default: 30, or else a task's largest."),
+    ] = None,
     tasks: Tasks = None,
+    metric: Metric = None,
+    baseline: Annotated[
+        str | None, Option(metavar="ROW", help="Mark the scores that differ significantly from this row's.")
+    ] = None,
     rename: Annotated[list[str] | None, Option(metavar="OLD=NEW", help="Another name for a row or a task.")] = None,
-    caption: Annotated[str | None, Option(help="Plain text. Default: what the figures are.")] = None,
+    caption: Annotated[str | None, Option(help="Default: the metric and the shots.")] = None,
     label: Annotated[str, Option(help="For LaTeX's \\ref.")] = "tab:clues",
+    raw_latex: Annotated[bool, Option("--raw-latex", help="The caption and the new names are LaTeX.")] = False,
+    leaderboard: EntryFolder = None,
+    suite: Annotated[str | None, Option(metavar="NAME", help="Of the published rows. Default: the runs'.")] = None,
+    data: Data = None,
     form: TextFormat = None,
     out: Out = None,
 ) -> None:
     """Make one table for a paper: systems by tasks. Its LaTeX is for \\input."""
-    from clues_eval.leaderboard.published import PUBLISHED, published_system
-    from clues_eval.leaderboard.standings import board_of as official_board
-    from clues_eval.report.runs import board_of, distinct
-    from clues_eval.report.side_by_side import paper_table, side_by_side
-
-    if not re.fullmatch(r"[A-Za-z0-9:._-]+", label):
-        raise InputError(f"--label: use letters, digits and : . _ - only, not {label!r}")
-    if stray := [pair for pair in rename or () if "=" not in pair]:
-        raise InputError(f"--rename: expected OLD=NEW, not {stray[0]!r}")
-    published = [published_system(row.removeprefix(PUBLISHED)) for row in rows if row.startswith(PUBLISHED)]
-    opened = distinct([open_run(row) for row in rows if not row.startswith(PUBLISHED)])
-    if foreign := [run.name for run in opened if published and run.suite != OFFICIAL]:
-        raise InputError(f"published rows are of the official suite, and {foreign[0]} was run on another")
-    board = board_of(opened) if opened else replace(official_board([]), systems=[])
-    for task in set(names(tasks) or ()) - set(board.floors):
-        raise unknown("task", task, board.floors)
-    floors = {task: board.floors[task] for task in names(tasks) or board.floors}
-    renamed = {old: new for old, _, new in (pair.rpartition("=") for pair in rename or ())}
-    found = side_by_side(replace(board, systems=[*board.systems, *published], floors=floors), shots, renamed)
-    show(paper_table(found, caption, label), form, out)
-    exit_unless_complete(opened)
+    found = tables.table(
+        rows,
+        shots=_shots(shots),
+        tasks=names(tasks),
+        metric=metric,
+        baseline=baseline,
+        rename=_renamed(rename or [], raw_latex),
+        caption=caption,
+        label=label,
+        raw_latex=raw_latex,
+        leaderboard=leaderboard,
+        suite=suite,
+        data=data,
+    )
+    show(found.document, form, out)
+    exit_unless_complete(found.runs)
 
 
 def compare(
-    a: Annotated[Path, Argument(metavar="RUN_A")],
-    b: Annotated[Path, Argument(metavar="RUN_B")],
+    a: Annotated[str, Argument(metavar="RUN_A", help="A run, entry:NAME, or published:NAME.")],
+    b: Annotated[str, Argument(metavar="RUN_B")],
+    metric: Metric = None,
     form: TextFormat = None,
     out: Out = None,
+    leaderboard: EntryFolder = None,
+    data: Data = None,
 ) -> None:
     """Test whether A is better than B, paired by split and item."""
     from clues_eval.report.comparison import comparison
-    from clues_eval.report.runs import distinct
 
-    opened = distinct([open_run(a), open_run(b)])
-    show(comparison(opened[0], opened[-1]), form, out)
-    exit_unless_complete(opened)
+    board, runs = open_board([a, b], metric, leaderboard, data)
+    show(comparison(board, runs), form, out)
+    exit_unless_complete(runs)
 
 
 def exit_unless_complete(runs: Sequence[Run]) -> None:
-    """What has finished is shown, but a script must not take it for the whole."""
+    """Exit with status 1 if a run has missing cells, so that a script does not take a part for the whole."""
     for run in runs:
         if not run.complete:
             note(incomplete_message(run))
     raise Exit(0 if all(run.complete for run in runs) else 1)
+
+
+def _shots(text: str | None) -> "Shots":
+    if text is None or "=" not in text:
+        return sizes(text)
+    by_task: dict[str, list[Count]] = {}
+    for task, equals, count in (part.rpartition("=") for part in names(text) or ()):
+        if not equals:
+            raise InputError(f"--shots: give every count a task or none, as in sst2=10,mnli=30; {count!r} has no task")
+        by_task.setdefault(task.strip(), []).extend(sizes(count) or ())
+    return by_task
+
+
+def _renamed(pairs: Sequence[str], raw_latex: bool) -> dict[str, str]:
+    if stray := [pair for pair in pairs if "=" not in pair]:
+        raise InputError(f"--rename: expected OLD=NEW, not {stray[0]!r}")
+    # A sweep's run names hold "=", and so does LaTeX such as $k=5$.
+    return {old: new for old, _, new in (pair.partition("=") if raw_latex else pair.rpartition("=") for pair in pairs)}

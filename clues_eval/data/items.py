@@ -7,13 +7,14 @@ from numbers import Integral
 from typing import Any
 
 from clues_eval.errors import InputError
-from clues_eval.protocol import Answer, Example, Query, TaskInfo, as_answer
+from clues_eval.protocol import Answer, Example, FrozenMap, Query, TaskInfo, as_answer
 from clues_eval.text.spans import Span
 from clues_eval.utils.files import json_lines
 
 PLACEHOLDER = "@placeholder"
 POSITIONS = "answer_positions"
 """The key under which a stored item or prediction has its character offsets."""
+_NO_ROW = FrozenMap()
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,13 +56,17 @@ class Item:
 
 
 def parse_items(
-    text: str, source: object, task: TaskInfo | None = None, question: str | None = None
+    text: str, source: object, task: TaskInfo | None = None, question: str | None = None, keep_rows: bool = True
 ) -> tuple[Item, ...]:
-    """Parse JSON Lines in the official form or in our own. If a `task` is given, each row is checked against it."""
+    """Parse JSON Lines in the official form or in our own. If a `task` is given, each row is checked against it.
+
+    `question` is for rows that have none. Without `keep_rows`, `Item.row` is empty, which saves half the memory.
+    """
     items: dict[str, Item] = {}
+    reader = _RowReader(task, keep_rows)
     for place, row in json_lines(text, source):
         try:
-            item = _item(row if question is None else {"question": question, **row}, task)
+            item = reader.item(row if question is None else {"question": question, **row})
         except TypeError as error:
             raise InputError(f"{place}: {error}") from None
         if item.id in items:
@@ -117,25 +122,49 @@ def check_positions(positions: Collection[Span], answer: Iterable[str], context:
         )
 
 
-def _item(row: dict[str, Any], task: TaskInfo | None) -> Item:
-    labels = task.labels if task else ()
-    context, question = field(row, "context"), field(row, "question")
-    if not isinstance(question, str):
-        raise TypeError(f"'question' must be a string, not {question!r:.60}")
-    segments = [context] if isinstance(context, str) else strings(context, "context")
-    context = "\n".join(segments)
-    segments = strings(row.get("segments", segments), "segments")
-    query = Query(context, question, tuple(segments), labels or candidates_of(row, context))
-    gold = gold_of(row)
-    if labels and (stray := sorted(frozenset().union(*gold) - set(labels))):
-        raise TypeError(f"{stray[0]!r} is not one of the task's labels ({', '.join(labels):.200})")
-    if task and task.entity_types and question not in task.entity_types:
-        raise TypeError(f"the question {question!r:.80} is not among the task file's entity_types")
-    if task and task.placeholder and task.placeholder not in question:
-        raise TypeError(f"the question has no gap marked {task.placeholder}")
-    positions = as_positions(row[POSITIONS]) if POSITIONS in row else ()
-    check_positions(positions, gold[0], context)
-    return Item(row_id(row), query, gold, row, positions)
+class _RowReader:
+    """Turns the rows of one file into items. It checks each distinct answer and question once, and shares them."""
+
+    def __init__(self, task: TaskInfo | None, keep_rows: bool) -> None:
+        self.task, self.labels, self.keep_rows = task, task.labels if task else (), keep_rows
+        self.questions: dict[str, str] = {}
+        self.golds: dict[str, tuple[Answer, ...]] = {}
+        self.candidates: dict[str, tuple[str, ...]] = {}
+
+    def item(self, row: dict[str, Any]) -> Item:
+        context, question = field(row, "context"), self._question(field(row, "question"))
+        segments = [context] if isinstance(context, str) else strings(context, "context")
+        context = "\n".join(segments)
+        segments = strings(row["segments"], "segments") if "segments" in row else segments
+        query = Query(context, question, tuple(segments), self.labels or self._candidates(row, context))
+        gold, positions = self._gold(row), as_positions(row[POSITIONS]) if POSITIONS in row else ()
+        check_positions(positions, gold[0], context)
+        return Item(row_id(row), query, gold, row if self.keep_rows else _NO_ROW, positions)
+
+    def _question(self, question: object) -> str:
+        if not isinstance(question, str):
+            raise TypeError(f"'question' must be a string, not {question!r:.60}")
+        if self.task and question not in self.questions:
+            if self.task.entity_types and question not in self.task.entity_types:
+                raise TypeError(f"the question {question!r:.80} is not among the task file's entity_types")
+            if self.task.placeholder and self.task.placeholder not in question:
+                raise TypeError(f"the question has no gap marked {self.task.placeholder}")
+        return self.questions.setdefault(question, question)
+
+    def _gold(self, row: dict[str, Any]) -> tuple[Answer, ...]:
+        if (key := repr((field(row, "answer"), row.get("alternatives")))) not in self.golds:
+            gold = gold_of(row)
+            if self.labels and (stray := sorted(frozenset().union(*gold) - set(self.labels))):
+                raise TypeError(f"{stray[0]!r} is not one of the task's labels ({', '.join(self.labels):.200})")
+            self.golds[key] = gold
+        return self.golds[key]
+
+    def _candidates(self, row: dict[str, Any], context: str) -> tuple[str, ...]:
+        if "entities" in row:
+            return candidates_of(row, context)
+        if (key := repr(row.get("candidates"))) not in self.candidates:
+            self.candidates[key] = candidates_of(row, context)
+        return self.candidates[key]
 
 
 def gold_of(row: dict[str, Any]) -> tuple[Answer, ...]:

@@ -15,7 +15,8 @@ from clues_eval.protocol import Answer, Prediction, TaskInfo
 if TYPE_CHECKING:
     from clues_eval.metrics.jackknife import Floats
 
-_MEANS = {"s1": item_s1, "accuracy": exact_match, "squad-f1": squad_f1}
+ITEM_METRICS = {"s1": item_s1, "accuracy": exact_match, "squad-f1": squad_f1}
+"""The metrics that are means over items, each with its function for one item."""
 
 
 def as_metric(name: str) -> MetricName:
@@ -48,8 +49,12 @@ def scores_in(metric: MetricName, items: Sequence[Item], predictions: Sequence[P
     For S1, accuracy and SQuAD F1 these are the items' scores. For the other metrics they are jackknife pseudo-values,
     which can lie outside the scale and mean little one by one.
     """
-    if score := _MEANS.get(metric):
-        return [100 * score(prediction, item.gold) for item, prediction in zip(items, predictions, strict=True)]
+    if score := ITEM_METRICS.get(metric):
+        # Items with equal answers share one prediction object, so a large test set has few distinct pairs.
+        by_id = dict(zip(map(id, predictions), predictions, strict=True))
+        pairs = list(zip(map(id, predictions), [item.gold for item in items], strict=True))
+        scores = {(key, gold): 100 * score(by_id[key], gold) for key, gold in set(pairs)}
+        return [scores[pair] for pair in pairs]
     pseudo_values = {"macro-f1": _macro_f1, "mcc": _mcc, "entity-f1": _entity_f1}[metric]
     return list((100 * pseudo_values(items, predictions)).tolist())
 
@@ -64,7 +69,7 @@ def floor_in(metric: MetricName, task: TaskInfo, items: Sequence[Item]) -> Floor
         return Floor(0.0, "always empty")
     if metric == "macro-f1":
         return _macro_f1_floor(task, items)
-    score = _MEANS[metric]
+    score = ITEM_METRICS[metric]
     constant = {"always empty": Prediction()} if task.allows_empty else {}
     if task.labels:
         commonest = Counter(answer for item in items for answer in item.gold).most_common(1)[0][0]

@@ -43,6 +43,17 @@ def s1(predicted: Iterable[str], gold: Iterable[str]) -> float:
     return _set_f1(as_answer(predicted), as_answer(gold))
 
 
+def common_metric(metrics: Iterable[str]) -> str:
+    """The one metric that all of these are, or `mixed`."""
+    distinct = set(metrics) or {"s1"}
+    return distinct.pop() if len(distinct) == 1 else "mixed"
+
+
+def metric_label(metric: str) -> str:
+    """The heading of a metric, or `Score` for `mixed`."""
+    return next((label for name, label in METRICS.items() if name == metric), "Score")
+
+
 def lowest_score(metric: str) -> float:
     """The bottom of a metric's scale. The top is always 100."""
     return -100.0 if metric == "mcc" else 0.0

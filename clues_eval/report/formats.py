@@ -1,11 +1,12 @@
-"""A document as text: for the terminal, JSON, CSV and Markdown."""
+"""Writing a document as text: for the terminal, or as JSON, CSV, Markdown or a notebook's HTML."""
 
 import csv
+import html
 import io
 import json
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from clues_eval.report.latex import to_latex
@@ -16,6 +17,7 @@ _UNWRAPPED = 400
 
 
 def to_terminal(document: Document, styled: bool = False) -> str:
+    """Write the tables as aligned text. If `styled`, they have bold and dim text and fit the terminal's width."""
     from rich import box
     from rich.console import Console
     from rich.table import Table as Grid
@@ -41,15 +43,17 @@ def to_terminal(document: Document, styled: bool = False) -> str:
 
 
 def to_json(document: Document) -> str:
+    """Write the document's `data`."""
     return json.dumps(document.data, indent=2, allow_nan=False) + "\n"
 
 
 def spreadsheet_safe(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
+    """Put an apostrophe before text that starts like a formula, so that a spreadsheet does not run it."""
     return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 
 
 def to_csv(document: Document) -> str:
+    """Write the document's `records`, with four decimals."""
     buffer = io.StringIO()
     columns = list(dict.fromkeys(name for record in document.records for name in record))
     writer = csv.DictWriter(buffer, columns, lineterminator="\n")
@@ -60,6 +64,7 @@ def to_csv(document: Document) -> str:
 
 
 def to_markdown(document: Document) -> str:
+    """Write the title, and each table with its notes."""
     blocks = [f"# {_markdown(document.title)}", _markdown(document.lead)]
     for table in document.tables:
         blocks += [f"## {_markdown(table.title)}", markdown_table(table), *map(_markdown, table.notes)]
@@ -67,11 +72,31 @@ def to_markdown(document: Document) -> str:
 
 
 def markdown_table(table: Table) -> str:
+    """Write a table's rows, without its title and notes."""
     if not table.rows:
         return "(none)"
     lines = [list(map(_markdown, table.columns)), ["---:" if numeric else "---" for numeric in table.numeric]]
     lines += [[_markdown_value(value) for value in row.values] for row in table.rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def html_table(table: Table) -> str:
+    """Write a table with its title and notes as a piece of HTML, for a notebook."""
+
+    def cell(tag: str, value: Value, numeric: bool) -> str:
+        text = f"<b>{html.escape(value.text)}</b>" if value.strong else html.escape(value.text)
+        detail = f"<br><small>{html.escape(value.detail)}</small>" if value.detail else ""
+        return f'<{tag} style="text-align: {"right" if numeric else "left"}">{text}{detail}</{tag}>'
+
+    def line(tag: str, values: Sequence[Value]) -> str:
+        return f"<tr>{''.join(cell(tag, *pair) for pair in zip(values, table.numeric, strict=True))}</tr>"
+
+    head = line("th", [Value(name) for name in table.columns])
+    body = "".join(line("td", row.values) for row in table.rows)
+    return (
+        f"<table><caption>{html.escape(table.title)}</caption><thead>{head}</thead><tbody>{body}</tbody></table>"
+        f"<p><small>{html.escape(' '.join(table.notes))}</small></p>"
+    )
 
 
 def _markdown_value(value: Value) -> str:

@@ -1,9 +1,9 @@
 """A document as LaTeX that compiles as it is, or as one table for a paper to input."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from clues_eval.report.table import Document, Table, Value, one_line
+from clues_eval.report.table import MARKS, Document, Table, Value, one_line
 
 _SPELLINGS = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -21,6 +21,10 @@ _SPELLINGS = {
     "†": r"$\dagger$",
     "‡": r"$\ddagger$",
     "§": r"$\mathsection$",
+    "¶": r"$\mathparagraph$",
+    "°": r"$\circ$",
+    "↑": r"$\uparrow$",
+    "↓": r"$\downarrow$",
 }
 _MOST_IN_A_COLUMN = 3  # of a two-column page
 # What pdfLaTeX's default fonts can set.
@@ -28,7 +32,8 @@ _SETTABLE = re.compile(r"[ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿĆćČčŁłŃńŐ�
 
 
 def to_latex(document: Document) -> str:
-    body = "\n".join(_table(table, document.label) for table in document.tables)
+    """Write a whole LaTeX document, or only its tables if it has a label."""
+    body = "\n".join(_table(table, document.label, document.verbatim) for table in document.tables)
     if document.label:
         return "% It needs \\usepackage{booktabs,graphicx}.\n" + body
     foreign = sorted({character for character in body if character != "\n" and not _SETTABLE.match(character)})
@@ -45,41 +50,44 @@ def to_latex(document: Document) -> str:
     return "\n".join([*preamble, r"\begin{document}", body, r"\end{document}", ""])
 
 
-def _table(table: Table, label: str | None) -> str:
+def _table(table: Table, label: str | None, verbatim: Sequence[str]) -> str:
+    def escape(text: str) -> str:
+        return _escape(text, verbatim)
+
     if not table.rows:
-        return f"{_escape(table.title)}: none.\n"
+        return f"{escape(table.title)}: none.\n"
     alignment = "".join("r" if numeric else "l" for numeric in table.numeric)
     wide = label and len(table.columns) > _MOST_IN_A_COLUMN
     lines = [
         r"\begin{table*}[tp]" if wide else r"\begin{table}[htbp]",
         r"\centering\small",
-        rf"\caption{{{_escape(table.title)}}}" + (rf"\label{{{label}}}" if label else ""),
+        rf"\caption{{{escape(table.title)}}}" + (rf"\label{{{label}}}" if label else ""),
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{alignment}}}",
         r"\toprule",
-        " & ".join(map(_escape, table.columns)) + r" \\",
+        " & ".join(map(escape, table.columns)) + r" \\",
         r"\midrule",
-        *_rows(table, ruled=bool(label)),
+        *_rows(table, verbatim),
         r"\bottomrule",
         r"\end{tabular}}",
     ]
     if table.notes:
-        lines.append(rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {_escape(' '.join(table.notes))}}}")
+        lines.append(rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {escape(' '.join(table.notes))}}}")
     return "\n".join([*lines, r"\end{table*}" if wide else r"\end{table}", ""])
 
 
-def _rows(table: Table, ruled: bool) -> Iterator[str]:
+def _rows(table: Table, verbatim: Sequence[str]) -> Iterator[str]:
     for index, row in enumerate(table.rows):
-        if ruled and index and row.role == "baseline" != table.rows[index - 1].role:
+        if index and row.section != table.rows[index - 1].section:
             yield r"\midrule"
-        yield " & ".join(map(_value, row.values)) + r" \\"
+        yield " & ".join(_value(value, verbatim) for value in row.values) + r" \\"
 
 
-def _value(value: Value) -> str:
+def _value(value: Value, verbatim: Sequence[str]) -> str:
     figure, marks = value.text, ""
-    if value.number is not None and (marked := re.fullmatch("(.*) ([≈†‡§]+)", figure)):
+    if value.number is not None and (marked := re.fullmatch(f"(.*) ([{''.join(MARKS)}]+)", figure)):
         figure, marks = marked.groups()
-    text = re.sub("^-", "$-$", _escape(figure)) if value.number is not None else _escape(figure)
+    text = re.sub("^-", "$-$", _escape(figure)) if value.number is not None else _escape(figure, verbatim)
     text = rf"\textbf{{{text}}}" if value.strong else text
     text += rf"\rlap{{\textsuperscript{{{_escape(marks)}}}}}" if marks else ""  # so that the digits stay in line
     if not value.detail:
@@ -87,6 +95,8 @@ def _value(value: Value) -> str:
     return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{text}\\[-2pt]{{\scriptsize {_escape(value.detail)}}}\end{{tabular}}"
 
 
-def _escape(text: str) -> str:
+def _escape(text: str, verbatim: Sequence[str] = ()) -> str:
+    if kept := max((part for part in verbatim if part and part in text), key=len, default=None):
+        return kept.join(_escape(piece, verbatim) for piece in text.split(kept))
     spelled = "".join(_SPELLINGS.get(character, character) for character in one_line(text))
     return re.sub("-(?=-)", "-{}", spelled)

@@ -1,10 +1,14 @@
-"""What `report` adds to S1 for label tasks and NER. Counts are summed over a group's cells."""
+"""The tables by class and by entity type that `report` adds. Counts are summed over a group's cells."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from clues_eval.data.items import Item
+from clues_eval.data.mentions import mention_pairs
+from clues_eval.data.scoring import label_pairs
 from clues_eval.errors import listing
+from clues_eval.protocol import Prediction, TaskInfo
 from clues_eval.report.table import Document, Row, Table, number, table_of, text
 from clues_eval.runner.results import Group
 from clues_eval.runner.run import Run
@@ -16,7 +20,7 @@ _CURVE_POINTS = 200
 
 
 def with_measures(document: Document, runs: Sequence[Run], beta: float) -> Document:
-    """The tables show each task at its most shots; the JSON has every group."""
+    """Add the measures to a report. The tables show each task at its most shots; the JSON has every group."""
     records = [record for run in runs for group in run.groups if (record := measures_of(run, group, beta))]
     shown: dict[tuple[str, str], dict[str, Any]] = {}
     for record in sorted(records, key=lambda record: (record["shots"], record["template"] == "default")):
@@ -26,49 +30,61 @@ def with_measures(document: Document, runs: Sequence[Run], beta: float) -> Docum
 
 
 def measures_of(run: Run, group: Group, beta: float) -> dict[str, Any] | None:
+    """The measures of one group as a record for JSON, or None for a task with neither labels nor entity types."""
     task, items = run.infos[group.task], run.items[group.task]
-    answered = [
-        (item, frozenset(() if isinstance(answer, str) else answer))
-        for result in run.groups[group]
-        for item, answer in zip(items, result.answers, strict=True)
-    ]
-    pairs = [(found, found if found in item.gold else item.gold[0]) for item, found in answered]
+    cells = [run.predictions[result.cell] for result in run.groups[group]]
+    record = {"run": run.name, **group._asdict(), "cells": len(cells), "beta": beta, "kind": task.kind}
     if task.labels:
-        tallies = classes.by_label(pairs, task.labels)
+        pairs = [pair for predictions in cells for pair in label_pairs(items, predictions)]
+        counts = classes.label_counts(pairs, task.labels)
     elif task.kind == "ner":
-        types = [task.entity_types.get(item.query.question, item.query.question) for item, _ in answered]
-        tallies = {
-            name: classes.tally_of(pair for pair, its in zip(pairs, types, strict=True) if its == name)
-            for name in dict.fromkeys(types)
-        }
+        counts = _type_counts(task, items, cells)
     else:
         return None
-    record = {"run": run.name, **group._asdict(), "cells": len(run.groups[group]), "beta": beta, "kind": task.kind}
-    record["classes"] = [{"name": name, **tally._asdict(), **tally.measures(beta)} for name, tally in tallies.items()]
-    record |= classes.averages(tallies, beta)
-    record["never_predicted"] = [name for name, tally in tallies.items() if not tally.predicted]
+    record |= classes.class_measures(counts, beta)
+    record["never_predicted"] = [name for name, count in counts.items() if not count.predicted]
     if task.labels and task.max_answers == 1:
         record["confusion"] = matrix = classes.confusion(pairs, task.labels)
         record |= {"mean_absolute_error": classes.mean_absolute_error(matrix)} if task.ordinal else {}
-    if curve := curve_of(run, group):
-        record["average_precision"] = classes.average_precision(curve)
+    curve, average_precision = _precision_recall(run, group)
+    if curve:
+        record["average_precision"] = average_precision
         record["precision_recall"] = [*curve[: -1 : len(curve) // _CURVE_POINTS + 1], curve[-1]]
     return record
 
 
 def curve_of(run: Run, group: Group) -> list[tuple[float, float]]:
-    """For the second of two labels, or over all of a multi-label task's. None unless each answer has scores."""
+    """The precision-recall curve for the second of two labels, or over all labels of a multi-label task.
+
+    It is empty for other tasks, and unless every answer has scores.
+    """
+    return _precision_recall(run, group)[0]
+
+
+def _precision_recall(run: Run, group: Group) -> tuple[list[tuple[float, float]], float]:
     task = run.infos[group.task]
     labels = task.labels if task.max_answers is None else task.labels[1:] if len(task.labels) == 2 else ()
-    scored = []
+    scores, gold = [], []
     for result in run.groups[group] if labels else ():
-        for item, prediction in zip(run.items[group.task], run.predictions[result.cell], strict=True):
+        for item, prediction in zip(run.items[group.task], run.with_scores(result.cell), strict=True):
             found = probabilities(prediction, task) if prediction.status == "ok" else dict.fromkeys(labels, 0.0)
             if not found:
-                return []
+                return [], 0.0
             rest = 1 - sum(found.values()) if task.max_answers else 0.0  # of a label that has no score
-            scored += [(found.get(label, rest), label in item.gold[0]) for label in labels]
-    return classes.precision_recall(scored)
+            scores += [found.get(label, rest) for label in labels]
+            gold += [label in item.gold[0] for label in labels]
+    return classes.precision_recall(scores, gold) if any(gold) else ([], 0.0)
+
+
+def _type_counts(
+    task: TaskInfo, items: Sequence[Item], cells: Sequence[Sequence[Prediction]]
+) -> dict[str, classes.ClassCounts]:
+    sizes: dict[str, list[tuple[int, int, int]]] = {}
+    for predictions in cells:
+        for item, (found, gold) in zip(items, mention_pairs(items, predictions), strict=True):
+            name = task.entity_types.get(item.query.question, item.query.question)
+            sizes.setdefault(name, []).append((len(found & gold), len(found), len(gold)))
+    return {name: classes.ClassCounts(*map(sum, zip(*some, strict=True))) for name, some in sizes.items()}
 
 
 def _tables(record: dict[str, Any], named: bool) -> Iterator[Table]:

@@ -1,13 +1,27 @@
-"""The one table model. Its text is never markup: each format escapes it."""
+"""The table model that every command's output is built in. Its text is plain, and each format escapes it."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+MARKS = {
+    "↑": "significantly above the baseline.",
+    "↓": "significantly below the baseline.",
+    "≈": "among the best measured scores, which cannot be told apart (paired test, Holm's correction).",
+    "†": "does not beat the floor, going by the mean alone.",
+    "‡": "used fewer shots than it was given, as no more fitted the model's window.",
+    "§": "a mean over fewer splits than the suite has; it never ranks.",
+    "°": "unofficial: it includes fresh splits, which are not the suite's own; it never ranks.",
+    "¶": "uses a model that may have seen the test data.",
+}
+"""The marks that can follow a score, and what each means."""
+
 
 @dataclass(frozen=True)
 class Value:
+    """One cell of a table."""
+
     text: str
     number: float | None = None
     """What it sorts by. A column with numbers is aligned right."""
@@ -19,14 +33,20 @@ class Value:
 
 @dataclass(frozen=True)
 class Row:
+    """One row of a table, with a value for each column."""
+
     values: Sequence[Value]
     role: str = ""
     """`published`, `measured`, or `baseline` for humans and the floor."""
     task: str | None = None
+    section: int = 0
+    """LaTeX draws a rule where this changes."""
 
 
 @dataclass(frozen=True)
 class Table:
+    """A table with its title and the notes that go under it."""
+
     title: str
     columns: Sequence[str]
     rows: Sequence[Row]
@@ -37,12 +57,13 @@ class Table:
 
     @property
     def numeric(self) -> list[bool]:
+        """For each column, whether it holds numbers."""
         return [any(row.values[index].number is not None for row in self.rows) for index in range(len(self.columns))]
 
 
 @dataclass(frozen=True)
 class Document:
-    """What a command has to say: `tables` for reading, `data` for JSON and `records` for CSV."""
+    """A command's whole output: `tables` for reading, `data` for JSON and `records` for CSV."""
 
     title: str
     tables: Sequence[Table]
@@ -50,7 +71,9 @@ class Document:
     records: Sequence[Mapping[str, Any]] = field(default_factory=list)
     lead: str = ""
     label: str | None = None
-    """With one, its LaTeX is a table for a paper to input, and not a whole document."""
+    """If it has a label, its LaTeX is a table for a paper to input, and not a whole document."""
+    verbatim: Sequence[str] = ()
+    """Texts that the user wrote in LaTeX, which that format does not escape."""
 
 
 BLANK = Value("")
@@ -58,22 +81,24 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 def one_line(text: str) -> str:
-    """Without control characters, which could break a row or steer a terminal."""
+    """Replace control characters, which could break a row or steer a terminal, with spaces."""
     return _CONTROL.sub(" ", text)
 
 
 def number(value: float | None, form: str = ".1f", suffix: str = "") -> Value:
+    """A cell that holds a number in this format, or a blank one for None."""
     if value is None:
         return BLANK
     return Value(f"{value:{form}}{suffix}" if round(value, 6) else f"{0:{form.lstrip('+')}}{suffix}", value)
 
 
 def text(value: object) -> Value:
+    """A cell that holds text."""
     return Value(str(value))
 
 
 def table_of(title: str, rows: Sequence[Mapping[str, Value]], notes: Sequence[str] = ()) -> Table:
-    """From rows keyed by column name, leaving out any column that is blank throughout."""
+    """Build a table from rows that are keyed by column name, leaving out any column that is blank throughout."""
     columns = list(dict.fromkeys(name for row in rows for name in row))
     columns = [name for name in columns if any(row.get(name, BLANK).text for row in rows)]
     return Table(title, columns, [Row([row.get(name, BLANK) for name in columns]) for row in rows], notes)

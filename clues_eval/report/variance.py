@@ -5,7 +5,8 @@ from itertools import groupby
 from typing import Any
 
 from clues_eval.report.board import interval_text
-from clues_eval.report.comparison import Rows, caveats_of
+from clues_eval.report.comparison import Rows
+from clues_eval.report.notes import caveats_of
 from clues_eval.report.runs import group_values
 from clues_eval.report.table import BLANK, Document, Table, Value, number, table_of, text
 from clues_eval.runner.run import Run

@@ -1,4 +1,4 @@
-"""Item scores by cell: all that statistics and tables need, whether from a run or from an entry."""
+"""The item scores of each cell: all that statistics and tables need, whether they come from a run or an entry."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -107,15 +107,19 @@ class CellResult:
 
     @property
     def seconds(self) -> float:
+        """The time that fitting and predicting took."""
         return float(self.facts["fit_seconds"] + self.facts["predict_seconds"])
 
     @property
     def failures(self) -> int:
+        """How many predictions have a status other than `ok`."""
         return sum(isinstance(answer, str) for answer in self.answers)
 
 
 @dataclass(frozen=True)
 class Results:
+    """One method's finished cells."""
+
     name: str
     suite: str
     method: Mapping[str, Any]
@@ -133,8 +137,17 @@ class Results:
             groups.setdefault(Group(cell.task, cell.shots, cell.template), []).append(result)
         return groups
 
+    def shots_given(self, result: CellResult) -> int:
+        """How many distinct texts the cell's training set holds."""
+        if "shots_given" in result.facts:
+            return int(result.facts["shots_given"])
+        # Older runs did not record it. In those, only `icl` and outside adapters could leave shots out.
+        could_drop = str(self.method["name"]).startswith("icl") or self.method.get("code")
+        return result.cell.shots if could_drop else int(result.facts["shots_used"])
+
     @property
     def seeds(self) -> int:
+        """How many different seeds were run."""
         return len({result.cell.seed for result in self.cells})
 
     @property
@@ -144,5 +157,6 @@ class Results:
 
     @property
     def label(self) -> str:
+        """The method's name, with its model if it has one."""
         model = self.method["identity"].get("model")
         return f"{self.method['name']} ({model})" if model else str(self.method["name"])

@@ -1,15 +1,16 @@
-"""A stored run, scored afresh from its predictions and its own copy of the test sets."""
+"""Opening a stored run. It is scored afresh from its predictions and its own copy of the test sets."""
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from clues_eval.data.baselines import human_baseline
 from clues_eval.data.items import Item, parse_items
-from clues_eval.data.predictions import item_scores, read_predictions, score_predictions
-from clues_eval.data.scoring import as_metric, equals_s1, floor_in, scores_in, why_inapplicable
+from clues_eval.data.predictions import SCORES_KEY, item_scores, parse_stored, score_predictions
+from clues_eval.data.scoring import ITEM_METRICS, as_metric, equals_s1, floor_in, scores_in, why_inapplicable
 from clues_eval.errors import InputError, explain, listing
 from clues_eval.methods.saving import task_from_json
 from clues_eval.metrics import MetricName
@@ -17,53 +18,106 @@ from clues_eval.protocol import Prediction, TaskInfo
 from clues_eval.runner.cell import Cell
 from clues_eval.runner.results import CellResult, Results, TaskSheet
 from clues_eval.runner.store import RunFolder, cell_key
-from clues_eval.utils.files import decode, digest, read_bytes
+from clues_eval.utils.files import decode, digest, read_bytes, read_text
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_ITEM_COLUMNS = ("id", "s1", "text", "question", "gold", "alternatives", "prediction", "status", "scores")
+
 
 @dataclass(frozen=True, repr=False)
 class Run(Results):
-    """Public: `name`, `path`, `complete`, `missing` and `to_frame()`."""
+    """One method's predictions on a grid of tasks, shots, splits and seeds, as `evaluate` and `load_run` return them.
+
+    Pass it to `summary`, `compare`, `variance` or `table`. Only what is listed here and `to_frame` are public.
+
+    Attributes:
+        name: The name of its folder, which tables show.
+        path: Its folder.
+        complete: Whether every cell that was asked for has a score.
+        missing: The cells that were asked for and have no score.
+
+    Example:
+        >>> run = clues_eval.evaluate(clues_eval.load_method("tfidf"), "starter", tasks=["sentiment"], shots=[10])
+        >>> errors = run.to_frame(items=True).query("s1 < 100")[["text", "gold", "prediction"]]
+    """
 
     path: Path
     missing: Sequence[Cell]
-    """Cells that were asked for and have no score."""
     items: Mapping[str, Sequence[Item]]
     rows: Sequence[Mapping[str, Any]]
-    """One for each finished cell, with its scores and provenance."""
+    """One for each finished cell, with its S1 and provenance."""
     infos: Mapping[str, TaskInfo]
     predictions: Mapping[Cell, Sequence[Prediction]]
+    """Without their scores, which are slow to read and seldom needed; see `with_scores`."""
+    unread: Mapping[Cell, str] = field(default_factory=dict)
+    """The stored predictions of each cell that has scores."""
 
     @property
     def complete(self) -> bool:
+        """Whether every cell that was asked for has a score."""
         return not self.missing
 
-    def in_metric(self, metric: str | None = None) -> "Run":
-        """Score the stored predictions in a metric, or by default in each task's own.
+    def to_frame(self, items: bool = False, metric: str | None = None) -> "pd.DataFrame":
+        """Return the run as a DataFrame.
+
+        Args:
+            items: Whether to have a row for each test item of each cell, and not one for each cell.
+            metric: A metric to give beside `s1`. For cells, the default is each task's own. For items it must be one
+                that scores each item, `accuracy` or `squad-f1`, and it names its column.
+
+        Returns:
+            Each row starts with `task`, `shots`, `split`, `seed` and `template`. A cell's row has `s1`, its `mean` in
+            the `metric`, its counts of failures and its facts. An item's row has its `id`, `s1`, `text`, `question`,
+            `gold` answer and other right `alternatives`, and the `prediction` with its `status` and `scores`.
+        """
+        import pandas as pd
+
+        if not items:
+            records = self.in_metric(metric).cell_records()
+            return pd.DataFrame(records, columns=None if records else [*Cell._fields, "s1"]).assign(run=self.name)
+        if metric and as_metric(metric) not in ITEM_METRICS:
+            raise InputError(f"{metric} is computed over the whole test set, so single items have no score in it")
+        run = self.in_metric(metric or "s1")
+        rows = [row for result in run.cells for row in self._item_rows(result.cell)]
+        frame = pd.DataFrame(rows, columns=[*Cell._fields, *_ITEM_COLUMNS]).astype({"s1": float})
+        chosen = {metric: [score for result in run.cells for score in result.scores]} if metric else {}
+        return frame.assign(**chosen, run=self.name)
+
+    def in_metric(self, metric: str | Mapping[str, str] | None = None) -> "Run":
+        """Score the stored predictions in one metric, in one for each task, or by default in each task's own.
 
         The cells' scores, the floors and the human baselines are then all in that metric; a human baseline that is
         not known in it is dropped. Tasks that the metric cannot score are left out. If that is all of them, it raises
         `InputError`.
         """
-        wanted = {task: as_metric(metric) if metric else sheet.metric for task, sheet in self.tasks.items()}
+        asked = dict.fromkeys(self.tasks, metric) if isinstance(metric, str) else metric or {}
+        wanted = {task: as_metric(asked.get(task, sheet.metric)) for task, sheet in self.tasks.items()}
         reasons = {task: why for task in wanted if (why := why_inapplicable(wanted[task], self.infos[task]))}
         if reasons and len(reasons) == len(wanted):
             raise InputError(f"{listing(set(reasons.values()))}, and {self.name} has none: only {listing(reasons)}")
-        changed = {task for task in wanted if task not in reasons and wanted[task] != self.tasks[task].scored_in}
-        if not changed and not reasons:
-            return self
         # A task with no finished cell has no test set here, and so no floor in another metric.
-        kept = [task for task in wanted if task not in reasons and (task in self.items or task not in changed)]
-        return replace(
-            self,
-            tasks={task: self._sheet_in(task, wanted[task]) if task in changed else self.tasks[task] for task in kept},
-            cells=[self._cell_in(r, wanted[r.cell.task]) for r in self.cells if r.cell.task in kept],
-        )
+        known = [task for task, sheet in self.tasks.items() if task in self.items or sheet.scored_in == wanted[task]]
+        tasks = {task: self._sheet_in(task, wanted[task]) for task in known if task not in reasons}
+        cells = [self._cell_in(result, wanted[result.cell.task]) for result in self.cells if result.cell.task in tasks]
+        return replace(self, tasks=tasks, cells=cells)
+
+    def with_scores(self, cell: Cell) -> Sequence[Prediction]:
+        """Return a cell's predictions with the scores that the method gave."""
+        if cell not in self.unread:
+            return self.predictions[cell]
+        return parse_stored(self.unread[cell], f"{self.path}: {cell}", self.items[cell.task])
+
+    def cell_records(self) -> list[dict[str, Any]]:
+        """Return a row for each cell, with its `mean` in the `metric` that the run is scored in."""
+        rows = {Cell(*(row[name] for name in Cell._fields)): row for row in self.rows}
+        return [{**rows[r.cell], "metric": self.tasks[r.cell.task].scored_in, "mean": r.mean} for r in self.cells]
 
     def _sheet_in(self, task: str, metric: MetricName) -> TaskSheet:
-        sheet, info = self.tasks[task], self.infos[task]
+        sheet, info = replace(self.tasks[task], metric=metric), self.infos[task]
+        if metric == sheet.scored_in:
+            return sheet
         human = sheet.human if equals_s1(metric, info) and equals_s1(sheet.scored_in, info) else {}
         return replace(sheet, scored_in=metric, floor=floor_in(metric, info, self.items[task]), human=human)
 
@@ -72,36 +126,59 @@ class Run(Results):
             return result
         return replace(result, scores=scores_in(metric, self.items[result.cell.task], self.predictions[result.cell]))
 
-    def to_frame(self, items: bool = False) -> "pd.DataFrame":
-        """One row for each finished cell; or with `items`, for each of its test items, with that item's `id`."""
-        import pandas as pd
-
-        if items:
-            ids = {task: sheet.ids for task, sheet in self.tasks.items()}
-            rows = [(*r.cell, *scored) for r in self.cells for scored in zip(ids[r.cell.task], r.scores, strict=True)]
-            frame = pd.DataFrame(rows, columns=[*Cell._fields, "id", "s1"]).astype({"s1": float})
-        else:
-            frame = pd.DataFrame(list(self.rows), columns=None if self.rows else [*Cell._fields, "s1"])
-        return frame.assign(run=self.name)
+    def _item_rows(self, cell: Cell) -> list[tuple[Any, ...]]:
+        items, predictions = self.items[cell.task], self.with_scores(cell)
+        rows = []
+        for item, p, s1 in zip(items, predictions, item_scores(items, predictions), strict=True):
+            gold, *others = map(sorted, item.gold)
+            answer = sorted(p.answer) if p.status == "ok" else None
+            rows.append(
+                (*cell, item.id, s1, item.query.context, item.query.question, gold, others, answer, p.status, p.scores)
+            )
+        return rows
 
     def __repr__(self) -> str:
         return f"<Run {self.path}: {self.label}, {len(self.cells)} cells, {len(self.missing)} missing>"
 
 
-def load_run(path: str | os.PathLike[str]) -> Run:
-    """Open a run's folder. It needs neither the model nor the suite."""
+class _TestSet(list[Item]):
+    """A list that can be referred to weakly."""
+
+
+# By the digest of their file, so that runs which are open together parse and hold each test set once.
+_TEST_SETS: WeakValueDictionary[str, _TestSet] = WeakValueDictionary()
+
+
+def load_run(path: str | os.PathLike[str], tests: Mapping[str, Sequence[Item]] | None = None) -> Run:
+    """Open a run's folder, scored in S1. It needs neither the model nor the suite.
+
+    A caller that has just written the run may pass its `tests`, by task, so that they are not parsed again.
+    """
     folder = RunFolder(Path(path))
     manifest = folder.manifest()
     try:
-        return _load(folder, manifest)
+        return _load(folder, manifest, tests or {})
     except InputError:
         raise
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{folder.manifest_path}: the run is damaged ({explain(error)})") from None
 
 
-def _load(folder: RunFolder, manifest: Mapping[str, Any]) -> Run:
-    results, rows, missing, predicted = [], [], [], {}
+def row_of(cell: Cell, facts: Mapping[str, Any], scores: Mapping[str, Any], file: str | None) -> dict[str, Any]:
+    """A cell's row in `Run.rows`. No fact can take the place of the cell's own fields or of its scores."""
+    leading = {**cell._asdict(), "s1": scores["s1"]}
+    return {**leading, **facts, **leading, **scores, "predictions": file}
+
+
+def answers_of(predictions: Sequence[Prediction]) -> list[tuple[str, ...] | str]:
+    """Each prediction's sorted spans, or its status if it failed."""
+    distinct = dict(zip(map(id, predictions), predictions, strict=True))
+    answers = {key: tuple(sorted(p.answer)) if p.status == "ok" else p.status for key, p in distinct.items()}
+    return [answers[key] for key in map(id, predictions)]
+
+
+def _load(folder: RunFolder, manifest: Mapping[str, Any], tests: Mapping[str, Sequence[Item]]) -> Run:
+    results, rows, missing, predicted, unread = [], [], [], {}, {}
     items: dict[str, Sequence[Item]] = {}
     for cell in (Cell(*cell) for cell in manifest["plan"]):
         record = folder.record(cell, cell_key(manifest, cell))
@@ -109,37 +186,33 @@ def _load(folder: RunFolder, manifest: Mapping[str, Any]) -> Run:
             missing.append(cell)
             continue
         if cell.task not in items:
-            items[cell.task] = _test_set(folder.test_path(cell.task), manifest["tasks"][cell.task]["test"])
+            expected = manifest["tasks"][cell.task]["test"]
+            items[cell.task] = _test_set(folder.test_path(cell.task), expected, tests.get(cell.task))
         test, path = items[cell.task], folder.cell_path(cell, ".jsonl")
-        predictions = predicted[cell] = read_predictions(path, test)
+        text = read_text(path)
+        predictions = predicted[cell] = parse_stored(text, path, test, scores=False)
+        if SCORES_KEY in text:
+            unread[cell] = text
         facts = record["facts"] | {"environment": record["environment"]}
         results.append(CellResult(cell, item_scores(test, predictions), answers_of(predictions), facts))
         rows.append(row_of(cell, record["facts"], score_predictions(test, predictions), str(path)))
-    tasks = {name: _sheet(name, stored, manifest["suite"]) for name, stored in manifest["tasks"].items()}
-    name = folder.path.resolve().name
-    infos = {task: task_from_json(stored["info"]) for task, stored in manifest["tasks"].items()}
-    return Run(
-        name, manifest["suite"], manifest["method"], tasks, results, folder.path, missing, items, rows, infos, predicted
-    )
+    suite, stored = manifest["suite"], manifest["tasks"]
+    tasks = {name: _sheet(name, task, suite) for name, task in stored.items()}
+    infos = {name: task_from_json(task["info"]) for name, task in stored.items()}
+    name, method = folder.path.resolve().name, manifest["method"]
+    return Run(name, suite, method, tasks, results, folder.path, missing, items, rows, infos, predicted, unread)
 
 
-def row_of(cell: Cell, facts: Mapping[str, Any], scores: Mapping[str, Any], file: str | None) -> dict[str, Any]:
-    leading = {**cell._asdict(), "s1": scores["s1"]}
-    return {**leading, **facts, **leading, **scores, "predictions": file}
-
-
-def answers_of(predictions: Sequence[Prediction]) -> list[tuple[str, ...] | str]:
-    return [tuple(sorted(p.answer)) if p.status == "ok" else p.status for p in predictions]
-
-
-def _test_set(path: Path, expected: str) -> Sequence[Item]:
+def _test_set(path: Path, expected: str, parsed: Sequence[Item] | None) -> Sequence[Item]:
     content = read_bytes(path)
     if digest(content) != expected:
         raise InputError(f"{path}: changed since it was written; repeat the run's command to restore it")
-    return parse_items(decode(content, path), path)
+    items = _TEST_SETS.get(expected) or _TestSet(parsed or parse_items(decode(content, path), path, keep_rows=False))
+    _TEST_SETS[expected] = items
+    return items
 
 
 def _sheet(task: str, stored: Mapping[str, Any], suite: str) -> TaskSheet:
-    """With any human baseline that was measured after the run."""
+    """The stored sheet, with any human baseline that was measured after the run."""
     sheet = TaskSheet.from_json(stored)
     return replace(sheet, human={**sheet.human, **human_baseline(suite, task, sheet.data_hash)})

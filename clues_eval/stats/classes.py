@@ -1,60 +1,71 @@
-"""The usual measures of a classifier, from each item's predicted and gold set."""
+"""Precision, recall, F and confusion by class, from each item's predicted and gold set. scikit-learn computes them."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import groupby
-from statistics import fmean
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from clues_eval.protocol import Answer
 
 Pair = tuple[Answer, Answer]
-"""What was predicted, and the gold. A failure predicts nothing."""
+"""The predicted labels and the gold ones. A failure predicts none."""
 
 
-class Tally(NamedTuple):
+class ClassCounts(NamedTuple):
+    """How often a class was rightly predicted, predicted at all, and in the gold."""
+
     right: int
     predicted: int
     support: int
 
-    def measures(self, beta: float) -> dict[str, float]:
-        """From 0 to 100; 0 where there is nothing to divide by."""
-        return {
-            "precision": 100 * self.right / (self.predicted or 1),
-            "recall": 100 * self.right / (self.support or 1),
-            "f": 100 * (1 + beta**2) * self.right / (beta**2 * self.support + self.predicted or 1),
-        }
+
+def label_counts(pairs: Iterable[Pair], labels: Sequence[str]) -> dict[str, ClassCounts]:
+    """Count each label's predictions and gold occurrences."""
+    right, predicted, support = Counter[str](), Counter[str](), Counter[str]()
+    for (found, gold), count in Counter(pairs).items():
+        for counter, some in ((right, found & gold), (predicted, found), (support, gold)):
+            counter.update(dict.fromkeys(some, count))
+    return {label: ClassCounts(right[label], predicted[label], support[label]) for label in labels}
 
 
-def tally_of(pairs: Iterable[Pair]) -> Tally:
-    sizes = [(len(predicted & gold), len(predicted), len(gold)) for predicted, gold in pairs]
-    return Tally(*map(sum, zip((0, 0, 0), *sizes, strict=True)))
+def class_measures(counts: dict[str, ClassCounts], beta: float) -> dict[str, Any]:
+    """Precision, recall and F from 0 to 100: for each of the `classes`, and as `macro` and `micro` averages.
+
+    The averages leave out a class that is neither in the gold nor predicted.
+    """
+    from sklearn.metrics import precision_recall_fscore_support
+
+    # Each class gives three weighted samples: its hits, its misses and its false alarms. -1 stands for "no class".
+    samples = [(-1, -1, 1)]
+    for index, (right, predicted, support) in enumerate(counts.values()):
+        samples += [(index, index, right), (index, -1, support - right), (-1, index, predicted - right)]
+    gold, found, weights = zip(*samples, strict=True)
+
+    def measure(labels: Sequence[int], average: str | None) -> Any:
+        options = {"beta": beta, "average": average, "sample_weight": weights, "zero_division": 0}
+        return precision_recall_fscore_support(gold, found, labels=labels, **options)[:3]
+
+    def named(values: Iterable[float]) -> dict[str, float]:
+        return {name: 100 * float(value) for name, value in zip(("precision", "recall", "f"), values, strict=True)}
+
+    every = list(range(len(counts)))
+    present = [index for index, one in enumerate(counts.values()) if any(one)] or every
+    by_class = zip(counts.items(), zip(*measure(every, None), strict=True), strict=True)
+    classes = [{"name": name, **one._asdict(), **named(values)} for (name, one), values in by_class]
+    return {"classes": classes, **{average: named(measure(present, average)) for average in ("macro", "micro")}}
 
 
-def by_label(pairs: Sequence[Pair], labels: Sequence[str]) -> dict[str, Tally]:
-    right, predicted, gold = (
-        Counter(label for some in sets for label in some)
-        for sets in ([p & g for p, g in pairs], [p for p, _ in pairs], [g for _, g in pairs])
-    )
-    return {label: Tally(right[label], predicted[label], gold[label]) for label in labels}
+def confusion(pairs: Iterable[Pair], labels: Sequence[str]) -> list[list[int]]:
+    """The confusion matrix, gold by predicted. The last row and column are for anything but exactly one label."""
+    from sklearn.metrics import confusion_matrix
 
-
-def averages(tallies: Mapping[str, Tally], beta: float) -> dict[str, dict[str, float]]:
-    """The macro average leaves out a class that is neither in the gold nor predicted, as scikit-learn does."""
-    each = [tally.measures(beta) for tally in tallies.values() if tally.predicted or tally.support]
-    micro = Tally(*map(sum, zip(*tallies.values(), strict=True))).measures(beta)
-    return {"macro": {name: fmean([one[name] for one in each] or [0]) for name in micro}, "micro": micro}
-
-
-def confusion(pairs: Sequence[Pair], labels: Sequence[str]) -> list[list[int]]:
-    """Gold by predicted. The last row and column are for anything but exactly one label."""
-    place = {frozenset([label]): index for index, label in enumerate(labels)}
-    counts = Counter((place.get(gold, len(labels)), place.get(found, len(labels))) for found, gold in pairs)
-    return [[counts[row, column] for column in range(len(labels) + 1)] for row in range(len(labels) + 1)]
+    counts, index = Counter(pairs), {frozenset([label]): number for number, label in enumerate(labels)}
+    found, gold = ([index.get(pair[side], len(labels)) for pair in counts] for side in (0, 1))
+    matrix = confusion_matrix(gold, found, labels=range(len(labels) + 1), sample_weight=list(counts.values()))
+    return list(matrix.tolist())
 
 
 def mean_absolute_error(matrix: Sequence[Sequence[int]]) -> float | None:
-    """In steps between labels. No answer counts as the furthest one, so that failing never helps."""
+    """The mean distance between ordered labels. No answer counts as the furthest one, so that failing never helps."""
     last = len(matrix) - 2
     steps = [
         (count, abs(gold - found) if found <= last else max(gold, last - gold))
@@ -65,19 +76,10 @@ def mean_absolute_error(matrix: Sequence[Sequence[int]]) -> float | None:
     return sum(count * step for count, step in steps) / total if total else None
 
 
-def precision_recall(scored: Iterable[tuple[float, bool]]) -> list[tuple[float, float]]:
-    """Recall and precision from 0 to 100 at each threshold, from the highest down; none without a positive."""
-    ordered = sorted(scored, reverse=True)
-    positives, right, seen, curve = sum(gold for _, gold in ordered), 0, 0, []
-    for _, tied in groupby(ordered if positives else (), key=lambda pair: pair[0]):
-        golds = [gold for _, gold in tied]
-        right, seen = right + sum(golds), seen + len(golds)
-        curve.append((100 * right / positives, 100 * right / seen))
-    return curve
+def precision_recall(scores: Sequence[float], gold: Sequence[bool]) -> tuple[list[tuple[float, float]], float]:
+    """Recall and precision at each threshold from the highest down, and the average precision; all from 0 to 100."""
+    from sklearn.metrics import average_precision_score, precision_recall_curve
 
-
-def average_precision(curve: Sequence[tuple[float, float]]) -> float:
-    before = [0.0, *(recall for recall, _ in curve)]
-    return (
-        sum((recall - earlier) * precision for (recall, precision), earlier in zip(curve, before, strict=False)) / 100
-    )
+    precision, recall, _ = precision_recall_curve(gold, scores)
+    curve = zip((100 * recall[-2::-1]).tolist(), (100 * precision[-2::-1]).tolist(), strict=True)
+    return list(curve), 100 * float(average_precision_score(gold, scores))

@@ -15,21 +15,26 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True)
 class Estimate:
+    """A mean with its sampling variance, from which a t interval and a t test follow."""
+
     mean: float
     variance: float
     """Of the mean. Infinite where there is a single observation."""
     df: float
+    """The degrees of freedom of the variance."""
 
     def interval(self, lowest: float = 0.0, highest: float = 100.0) -> tuple[float, float]:
+        """The 95% interval, clipped to the scale."""
         margin = self.quantile(1 - ALPHA / 2) * math.sqrt(self.variance)
         return max(lowest, self.mean - margin), min(highest, self.mean + margin)
 
     def quantile(self, level: float) -> float:
+        """A quantile of the t distribution with this estimate's degrees of freedom."""
         return float(stdtrit(self.df, level))
 
     @property
     def p(self) -> float:
-        """Two-sided, against a true mean of zero."""
+        """The two-sided p-value against a true mean of zero."""
         if abs(self.mean) < _ROUNDING:
             return 1.0
         if self.variance == 0:
@@ -39,7 +44,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class MeanSquares:
-    """Of a two-way analysis of variance, each divided by the table's size so that it is on the mean's scale."""
+    """The mean squares of a two-way analysis of variance, divided by the table's size to be on the mean's scale."""
 
     split: float
     item: float
@@ -49,7 +54,7 @@ class MeanSquares:
 
 
 def mean_squares(scores: Scores, clusters: Sequence[int]) -> MeanSquares:
-    """`scores` is splits × items. Items with one cluster number count as one observation."""
+    """Analyse a table of splits × items. Items with one cluster number count as one observation."""
     _, members = np.unique(clusters, return_inverse=True)
     (splits, items), count = scores.shape, int(members.max()) + 1
     split_means = scores.mean(axis=1)
@@ -58,8 +63,8 @@ def mean_squares(scores: Scores, clusters: Sequence[int]) -> MeanSquares:
     item_effects = deviations.mean(axis=0)
 
     def square(values: Scores, df: int, observations: int) -> float:
-        total = float(np.square(values).sum())
-        return total / df / observations if df and total > _ROUNDING else 0.0
+        summed = float(np.square(values).sum())
+        return summed / df / observations if df and summed > _ROUNDING else 0.0
 
     return MeanSquares(
         square(split_means - split_means.mean(), splits - 1, splits),
@@ -71,7 +76,7 @@ def mean_squares(scores: Scores, clusters: Sequence[int]) -> MeanSquares:
 
 
 def estimate(scores: Scores, clusters: Sequence[int]) -> Estimate:
-    """The crossed random-effects estimate. With one split, only the items' share can be counted."""
+    """Estimate the mean of a table of splits × items, with both as random effects. With one row, only items count."""
     return estimate_from(float(scores.mean()), mean_squares(scores, clusters))
 
 
@@ -87,11 +92,16 @@ def estimate_from(mean: float, squares: MeanSquares) -> Estimate:
 
 def average(estimates: Sequence[Estimate]) -> Estimate:
     """The plain mean of independent estimates, such as those of different tasks."""
-    count = len(estimates)
-    parts = [(part.variance / count**2, part.df) for part in estimates]
+    summed, count = total(estimates), len(estimates)
+    return Estimate(summed.mean / count, summed.variance / count**2, summed.df)
+
+
+def total(estimates: Sequence[Estimate]) -> Estimate:
+    """The sum of independent estimates."""
+    parts = [(part.variance, part.df) for part in estimates]
     variance = sum(part for part, _ in parts)
     df = _satterthwaite(variance, parts) if math.isfinite(variance) else 1
-    return Estimate(sum(part.mean for part in estimates) / count, variance, max(df, 1))
+    return Estimate(sum(part.mean for part in estimates), variance, max(df, 1))
 
 
 def _satterthwaite(variance: float, parts: Sequence[tuple[float, float]]) -> float:
@@ -100,7 +110,7 @@ def _satterthwaite(variance: float, parts: Sequence[tuple[float, float]]) -> flo
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjusted so that the chance of any false finding among them stays at the nominal level."""
+    """Apply Holm's correction, which keeps the chance of any false finding among the tests at the nominal level."""
     adjusted, highest = [0.0] * len(p_values), 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         highest = max(highest, min(1.0, (len(p_values) - rank) * p_values[index]))

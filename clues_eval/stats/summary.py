@@ -1,4 +1,4 @@
-"""One figure for each task and shot count, and their aggregate."""
+"""One figure for each task and shot count, and the average of several tasks."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,68 +7,98 @@ from statistics import fmean, stdev
 
 import numpy as np
 
-from clues_eval.data.task import AVERAGE, DEFAULT_TEMPLATE
+from clues_eval.data.contamination import contamination, model_names
+from clues_eval.data.task import AVERAGE
+from clues_eval.metrics import lowest_score
 from clues_eval.runner.results import CellResult, Group, Results
 from clues_eval.stats.interval import Estimate, Scores, average, estimate
 
 
 @dataclass(frozen=True)
 class Score:
-    """A published score has only its mean and, usually, its deviation."""
+    """A mean with its uncertainty and its caveats. A published score has only its mean and, usually, its deviation."""
 
     mean: float
     std: float | None = None
-    """Over splits, with n - 1. For the aggregate it is the official one: the root of the summed variances."""
+    """Over splits, with n - 1. For an average of tasks it is the official one: the root of the summed variances."""
     estimate: Estimate | None = None
     by_split: Mapping[int, float] = field(default_factory=dict)
     partial: bool = False
     """Whether it is a mean over fewer splits than the suite has."""
     shots_used: int | None = None
     seconds: float | None = None
-    """For one cell; for the aggregate, one cell of each task."""
-
-    def short_of(self, shots: int) -> bool:
-        return self.shots_used is not None and self.shots_used < shots
+    """For one cell; for an average of tasks, one cell of each."""
+    dropped_shots: bool = False
+    """Whether the method left out some of the training examples that it was given."""
+    unofficial: bool = False
+    """Whether any of its splits is a fresh one."""
+    contaminated: str | None = None
+    """The model that may have seen the test data, and why."""
+    interval_over: tuple[str, ...] = ()
+    """What the interval treats as sampled: some of `splits`, `seeds` and `items`."""
+    lowest: float = 0.0
+    """The bottom of the metric's scale."""
 
     @property
     def interval(self) -> tuple[float, float] | tuple[None, None]:
-        return self.estimate.interval() if self.estimate else (None, None)
+        """The 95% interval, if the score was measured here."""
+        return self.estimate.interval(self.lowest) if self.estimate else (None, None)
 
 
 def split_table(cells: Sequence[CellResult]) -> dict[int, Scores]:
-    """Item scores by split, with seeds averaged first."""
+    """The item scores of each split, averaged over its seeds."""
     splits = sorted({result.cell.split for result in cells})
     return {split: np.mean([r.scores for r in cells if r.cell.split == split], axis=0) for split in splits}
 
 
+def replicates(cells: Sequence[CellResult]) -> Scores:
+    """The table that an interval is computed from: splits × items, or seeds × items where there is one split."""
+    table = split_table(cells)
+    return np.stack(list(table.values())) if len(table) > 1 else np.array([result.scores for result in cells], float)
+
+
 def summarise(results: Results) -> dict[Group, Score]:
-    scores = {}
-    for group, cells in results.groups.items():
-        sheet, table = results.tasks[group.task], split_table(cells)
-        by_split = {split: float(row.mean()) for split, row in table.items()}
-        found = estimate(np.stack(list(table.values())), sheet.clusters)
-        scores[group] = Score(
-            found.mean,
-            stdev(by_split.values()) if len(table) > 1 else None,
-            found,
-            by_split,
-            len(table) < sheet.splits.get(group.shots, 0),
-            min(result.facts["shots_used"] for result in cells),
-            fmean(result.seconds for result in cells),
-        )
-    return scores
+    """The score of each task, shot count and template."""
+    return {group: _score(results, group) for group in results.groups}
+
+
+def _score(results: Results, group: Group) -> Score:
+    cells, sheet = results.groups[group], results.tasks[group.task]
+    by_split = {split: float(row.mean()) for split, row in split_table(cells).items()}
+    unofficial = any(result.unofficial for result in cells)
+    # Older runs fitted the whole pool once for each split. Those splits are one training set.
+    several = len(by_split) > 1 and (unofficial or sheet.overlap.get(group.shots, 0.0) < 1)
+    found = estimate(replicates(cells), sheet.clusters)
+    declared = next(filter(None, (result.facts.get("contaminated") for result in cells)), None)
+    models = model_names(results.method, (result.facts for result in cells))
+    seeds = ("seeds",) if len({result.cell.seed for result in cells}) > 1 else ()
+    return Score(
+        found.mean,
+        stdev(by_split.values()) if several else None,
+        found,
+        by_split,
+        partial=len(by_split) < sheet.splits.get(group.shots, 0),
+        shots_used=min(result.facts["shots_used"] for result in cells),
+        seconds=fmean(result.seconds for result in cells),
+        dropped_shots=any(result.facts["shots_used"] < results.shots_given(result) for result in cells),
+        unofficial=unofficial,
+        contaminated=declared or contamination(results.suite, group.task, models),
+        interval_over=("splits", "items") if several else (*seeds, "items"),
+        lowest=lowest_score(sheet.scored_in),
+    )
 
 
 def aggregates(scores: Mapping[Group, Score], tasks: Sequence[str]) -> dict[Group, Score]:
     """The plain mean over `tasks`, at each shot count that has them all."""
-    found = {}
-    for shots in sorted({group.shots for group in scores}):
-        if all(Group(task, shots) in scores for task in tasks):
-            found[Group(AVERAGE, shots, DEFAULT_TEMPLATE)] = _aggregate([scores[Group(task, shots)] for task in tasks])
-    return found
+    return {
+        Group(AVERAGE, shots): aggregate([scores[Group(task, shots)] for task in tasks])
+        for shots in sorted({group.shots for group in scores})
+        if all(Group(task, shots) in scores for task in tasks)
+    }
 
 
-def _aggregate(parts: Sequence[Score]) -> Score:
+def aggregate(parts: Sequence[Score]) -> Score:
+    """The plain mean of the scores of different tasks. It carries the caveats of each."""
     deviations = [part.std for part in parts if part.std is not None]
     std = math.hypot(*deviations) if len(deviations) == len(parts) else None
     estimates = [part.estimate for part in parts if part.estimate]
@@ -76,12 +106,18 @@ def _aggregate(parts: Sequence[Score]) -> Score:
         return Score(fmean(part.mean for part in parts), std)
     combined = average(estimates)
     shared = [split for split in parts[0].by_split if all(split in part.by_split for part in parts)]
+    sampled = {name for part in parts for name in part.interval_over}
     return Score(
         combined.mean,
         std,
         combined,
         {split: fmean(part.by_split[split] for part in parts) for split in shared},
-        any(part.partial for part in parts),
-        min(part.shots_used or 0 for part in parts),
-        sum(part.seconds or 0 for part in parts),
+        partial=any(part.partial for part in parts),
+        shots_used=min(part.shots_used or 0 for part in parts),
+        seconds=sum(part.seconds or 0 for part in parts),
+        dropped_shots=any(part.dropped_shots for part in parts),
+        unofficial=any(part.unofficial for part in parts),
+        contaminated=next(filter(None, (part.contaminated for part in parts)), None),
+        interval_over=tuple(name for name in ("splits", "seeds", "items") if name in sampled),
+        lowest=fmean(part.lowest for part in parts),
     )
