@@ -1,8 +1,9 @@
-"""How often each 95% interval holds the true mean, in simulated evaluations of CLUES size.
+"""How often each 95% interval holds the true score, in simulated evaluations.
 
-An item is answered rightly with probability Phi(ability + split + context + interaction), all normal,
-so the true mean is known in closed form. The paired rows simulate two methods that share the splits'
-and contexts' effects in part, and check the interval of their difference.
+An item is answered rightly with probability Phi(ability + split + context + interaction), all normal, so the true
+score is known: for a mean over items in closed form, and for macro-F1, MCC and entity F1 as the mean, over very many
+splits, of the metric on an infinite test set. The paired rows simulate two methods that share the splits' and
+contexts' effects in part, and check the interval of their difference.
 """
 
 import argparse
@@ -12,6 +13,7 @@ from itertools import product
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
+from clues_eval.metrics.jackknife import f1_pseudo_values, mcc_pseudo_values
 from clues_eval.stats.interval import estimate
 
 SPLITS = 5
@@ -57,20 +59,127 @@ def coverage(trials, seed, *scenario):
     return {name: 100 * count / trials for name, count in hits.items()}
 
 
+class Labels:
+    """A classifier whose accuracy on each class moves with the split. A wrong answer is any other label."""
+
+    def __init__(self, metric, items, shares):
+        self.metric, self.items, self.shares = metric, items, np.divide(shares, sum(shares))
+        self.classes, self.clusters = len(shares), np.arange(items)
+
+    def gold(self, random):
+        return random.choice(self.classes, self.items, p=self.shares)
+
+    def pseudo_values(self, random, gold, skills, difficulty):
+        right = skills[:, gold] + difficulty + random.normal(size=(len(skills), self.items)) > 0
+        found = np.where(right, gold, (gold + random.integers(1, self.classes, right.shape)) % self.classes)
+        if self.metric == "mcc":
+            return [mcc_pseudo_values(row, gold) for row in found]
+        # An entry for each item's gold class, and one for its predicted class that is empty if that is the same.
+        items = np.tile(self.clusters, 2)
+        return [
+            f1_pseudo_values(self.items, items, np.r_[gold, row], np.r_[hit, 0 * hit], np.r_[1 + hit, 1 - hit])
+            for row, hit in zip(found, right.astype(int), strict=True)
+        ]
+
+    def truth(self, skills):
+        hits = self.shares * ndtr(skills / np.sqrt(2))
+        misses = self.shares - hits
+        found = hits + (misses.sum(axis=1, keepdims=True) - misses) / (self.classes - 1)
+        if self.metric == "macro-f1":
+            return (2 * hits / (found + self.shares)).mean(axis=1)
+        spreads = (1 - np.square(found).sum(axis=1)) * (1 - self.shares @ self.shares)
+        return (hits.sum(axis=1) - found @ self.shares) / np.sqrt(spreads)
+
+
+class Entities:
+    """A tagger that finds each mention with some probability, and makes more false alarms the more it misses."""
+
+    metric, MENTIONS, FALSE_ALARMS = "entity-f1", 0.5, 0.4
+
+    def __init__(self, sentences, types):
+        self.classes, self.clusters = types, np.arange(sentences).repeat(types)
+        self.types = np.tile(np.arange(types), sentences)
+
+    def gold(self, random):
+        return random.poisson(self.MENTIONS, len(self.types))
+
+    def pseudo_values(self, random, gold, skills, difficulty):
+        recall, items = ndtr(skills[:, self.types] + difficulty), np.arange(len(gold))
+        hits, false = random.binomial(gold, recall), random.poisson(self.FALSE_ALARMS * (1 - recall))
+        rows = zip(hits, gold + hits + false, strict=True)
+        return [f1_pseudo_values(len(gold), items, 0 * items, hit, sizes) for hit, sizes in rows]
+
+    def truth(self, skills):
+        recall = ndtr(skills / np.sqrt(2)).mean(axis=1)
+        return 2 * self.MENTIONS * recall / (self.MENTIONS * (1 + recall) + self.FALSE_ALARMS * (1 - recall))
+
+
+TASKS = {
+    "macro-f1, 210 items, 2 classes": Labels("macro-f1", 210, [1, 1]),
+    "macro-f1, 277 items, 3 uneven classes": Labels("macro-f1", 277, [6, 3, 1]),
+    "macro-f1, 2010 items, 15 classes": Labels("macro-f1", 2010, [1] * 15),
+    "macro-f1, 1076 items, 64 classes": Labels("macro-f1", 1076, [1] * 64),
+    "mcc, 210 items, 2 classes": Labels("mcc", 210, [1, 1]),
+    "mcc, 277 items, 3 uneven classes": Labels("mcc", 277, [6, 3, 1]),
+    "entity-f1, 200 x 3 items": Entities(200, 3),
+}
+SPLITS_AND_SPREADS = ((1, 0.0), (5, 0.05), (5, 0.3))
+"""With one training set the interval is about that set, so the splits have no spread."""
+
+
+def metric_coverage(trials, seed, task, splits, spread, paired):
+    """The coverage of our interval for a metric that is no mean over items."""
+    random, abilities = np.random.default_rng(seed), ABILITIES[: 1 + paired]
+
+    def split_effects(count):
+        """A split lifts all classes together, and each one by itself."""
+        return spread * (random.normal(size=(count, 1)) + random.normal(size=(count, task.classes))) / np.sqrt(2)
+
+    def combined(values):
+        return 100 * (values[0] - values[1] if paired else values[0])
+
+    effects = split_effects(20_000)
+    truth = combined([task.truth(ability + np.r_[effects, -effects]).mean() for ability in abilities])
+    hits, contexts = 0, task.clusters[-1] + 1
+    for _ in range(trials):
+        gold, split, context = task.gold(random), split_effects(splits), random.normal(size=contexts)
+        tables = []
+        for ability in abilities:
+            skills = ability + (split + split_effects(splits)) / np.sqrt(2)
+            difficulty = (context + random.normal(size=contexts)) / np.sqrt(2)
+            values, biases = zip(*task.pseudo_values(random, gold, skills, difficulty[task.clusters]), strict=True)
+            tables.append(np.array(values))
+        # As in `report` and `compare`: only a single method's interval allows for the bias.
+        low, high = estimate(combined(tables), task.clusters, 0 if paired else 100 * np.mean(biases)).interval(-200, 200)
+        hits += bool(low <= truth <= high)
+    return 100 * hits / trials
+
+
+def mean_rows(trials):
+    scenarios = product((False, True), DESIGNS, SPLIT_SPREADS, CONTEXT_SPREADS)
+    for seed, (paired, design, split, context) in enumerate(scenarios):
+        found = coverage(trials, seed, *DESIGNS[design], split, context, paired)
+        yield {"paired": paired, "design": design, "split": split, "context": context, **found}
+
+
+def metric_rows(trials):
+    for seed, (design, paired, (splits, spread)) in enumerate(product(TASKS, (False, True), SPLITS_AND_SPREADS)):
+        found = metric_coverage(trials, seed, TASKS[design], splits, spread, paired)
+        yield {"paired": paired, "design": design, "splits": splits, "split": spread, "ours": found}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=4000)
+    parser.add_argument("--only", choices=["means", "metrics"], help="means over items, or the other metrics")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     rows = []
-    for seed, (paired, design, split, context) in enumerate(
-        product((False, True), DESIGNS, SPLIT_SPREADS, CONTEXT_SPREADS)
-    ):
-        found = coverage(options.trials, seed, *DESIGNS[design], split, context, paired)
-        rows.append({"paired": paired, "design": design, "split": split, "context": context, **found})
-        if not options.json:
-            figures = "  ".join(f"{name} {value:5.1f}" for name, value in found.items())
-            print(f"{'paired' if paired else 'mean':6}  {design:13}  split {split:<4}  context {context}  {figures}")
+    for name, simulation in {"means": mean_rows, "metrics": metric_rows}.items():
+        for row in simulation(options.trials) if options.only in (None, name) else ():
+            rows.append(row)
+            if not options.json:
+                print("  ".join(f"{key} {round(v, 2) if isinstance(v, float) else v}" for key, v in row.items()))
     if options.json:
         print(json.dumps({"trials": options.trials, "rows": rows}))
 

@@ -13,7 +13,7 @@ from clues_eval.metrics import METRICS, MetricName, exact_match, item_s1, squad_
 from clues_eval.protocol import Answer, Prediction, TaskInfo
 
 if TYPE_CHECKING:
-    from clues_eval.metrics.jackknife import Floats
+    from clues_eval.metrics.jackknife import Jackknife
 
 ITEM_METRICS = {"s1": item_s1, "accuracy": exact_match, "squad-f1": squad_f1}
 """The metrics that are means over items, each with its function for one item."""
@@ -49,14 +49,21 @@ def scores_in(metric: MetricName, items: Sequence[Item], predictions: Sequence[P
     For S1, accuracy and SQuAD F1 these are the items' scores. For the other metrics they are jackknife pseudo-values,
     which can lie outside the scale and mean little one by one.
     """
+    return scores_and_bias(metric, items, predictions)[0]
+
+
+def scores_and_bias(
+    metric: MetricName, items: Sequence[Item], predictions: Sequence[Prediction]
+) -> tuple[list[float], float]:
+    """The values of `scores_in`, and the jackknife's estimate of their mean's bias. A mean over items has none."""
     if score := ITEM_METRICS.get(metric):
         # Items with equal answers share one prediction object, so a large test set has few distinct pairs.
         by_id = dict(zip(map(id, predictions), predictions, strict=True))
         pairs = list(zip(map(id, predictions), [item.gold for item in items], strict=True))
         scores = {(key, gold): 100 * score(by_id[key], gold) for key, gold in set(pairs)}
-        return [scores[pair] for pair in pairs]
-    pseudo_values = {"macro-f1": _macro_f1, "mcc": _mcc, "entity-f1": _entity_f1}[metric]
-    return list((100 * pseudo_values(items, predictions)).tolist())
+        return [scores[pair] for pair in pairs], 0.0
+    values, bias = {"macro-f1": _macro_f1, "mcc": _mcc, "entity-f1": _entity_f1}[metric](items, predictions)
+    return (100 * values).tolist(), 100 * bias
 
 
 def floor_in(metric: MetricName, task: TaskInfo, items: Sequence[Item]) -> Floor:
@@ -95,7 +102,7 @@ def _macro_f1_floor(task: TaskInfo, items: Sequence[Item]) -> Floor:
     return Floor(100 * fmean(shares or [0]), "random label")
 
 
-def _macro_f1(items: Sequence[Item], predictions: Sequence[Prediction]) -> "Floats":
+def _macro_f1(items: Sequence[Item], predictions: Sequence[Prediction]) -> "Jackknife":
     numbers: dict[str, int] = {}
     counts = [
         (index, numbers.setdefault(label, len(numbers)), label in found & gold, (label in found) + (label in gold))
@@ -105,12 +112,12 @@ def _macro_f1(items: Sequence[Item], predictions: Sequence[Prediction]) -> "Floa
     return _f1(len(items), counts)
 
 
-def _entity_f1(items: Sequence[Item], predictions: Sequence[Prediction]) -> "Floats":
+def _entity_f1(items: Sequence[Item], predictions: Sequence[Prediction]) -> "Jackknife":
     pairs = enumerate(mention_pairs(items, predictions))
     return _f1(len(items), [(index, 0, len(found & gold), len(found) + len(gold)) for index, (found, gold) in pairs])
 
 
-def _f1(num_items: int, counts: Sequence[tuple[int, int, int, int]]) -> "Floats":
+def _f1(num_items: int, counts: Sequence[tuple[int, int, int, int]]) -> "Jackknife":
     import numpy as np
 
     from clues_eval.metrics.jackknife import f1_pseudo_values
@@ -118,7 +125,7 @@ def _f1(num_items: int, counts: Sequence[tuple[int, int, int, int]]) -> "Floats"
     return f1_pseudo_values(num_items, *np.array(counts, dtype=np.int64).reshape(-1, 4).T)
 
 
-def _mcc(items: Sequence[Item], predictions: Sequence[Prediction]) -> "Floats":
+def _mcc(items: Sequence[Item], predictions: Sequence[Prediction]) -> "Jackknife":
     import numpy as np
 
     from clues_eval.metrics.jackknife import mcc_pseudo_values

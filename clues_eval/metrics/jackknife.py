@@ -7,6 +7,8 @@ The intervals and paired tests that are made for item scores therefore serve the
 Each leave-one-out score is computed from the totals, so the cost is linear in the number of items.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,7 +16,15 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
 
-def f1_pseudo_values(num_items: int, items: Integers, classes: Integers, hits: Integers, sizes: Integers) -> Floats:
+class Jackknife(NamedTuple):
+    """A metric's pseudo-values, on a scale of 1."""
+
+    values: Floats
+    bias: float
+    """How far the metric tends to lie above its value on an infinite test set. Small classes pull macro-F1 down."""
+
+
+def f1_pseudo_values(num_items: int, items: Integers, classes: Integers, hits: Integers, sizes: Integers) -> Jackknife:
     """Macro-F1 over the classes that are predicted or in the gold. With a single class this is micro-F1.
 
     The four arrays have an entry for each pair of an item and a class, and may leave out pairs of size 0.
@@ -34,7 +44,7 @@ def f1_pseudo_values(num_items: int, items: Integers, classes: Integers, hits: I
     return _pseudo_values(float(f1.sum() / (present or 1)), _ratio(f1.sum() + changes, present - vanished))
 
 
-def mcc_pseudo_values(predicted: Integers, gold: Integers) -> Floats:
+def mcc_pseudo_values(predicted: Integers, gold: Integers) -> Jackknife:
     """The Matthews correlation of two arrays of class indices. It is 0 if either holds only one class."""
     num_classes = int(max(predicted.max(), gold.max())) + 1
     p, g = (np.bincount(classes, minlength=num_classes).astype(float) for classes in (predicted, gold))
@@ -50,9 +60,9 @@ def mcc_pseudo_values(predicted: Integers, gold: Integers) -> Floats:
     return _pseudo_values(float(mcc(n, right.sum(), pg, pp, gg)), without)
 
 
-def _pseudo_values(score: float, leave_one_out: Floats) -> Floats:
-    values: Floats = score + (len(leave_one_out) - 1) * (leave_one_out.mean() - leave_one_out)
-    return values
+def _pseudo_values(score: float, leave_one_out: Floats) -> Jackknife:
+    others, mean = len(leave_one_out) - 1, float(leave_one_out.mean())
+    return Jackknife(score + others * (mean - leave_one_out), others * (mean - score))
 
 
 def _ratio(numerator: Floats, denominator: Floats) -> Floats:

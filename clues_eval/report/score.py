@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from clues_eval.data.predictions import FAILURES, score_predictions
-from clues_eval.data.scoring import as_metric, equals_s1, floor_in, scores_in, why_inapplicable
+from clues_eval.data.scoring import as_metric, equals_s1, floor_in, scores_and_bias, why_inapplicable
 from clues_eval.data.task import Task, clusters
 from clues_eval.errors import InputError
 from clues_eval.metrics import METRICS, lowest_score
@@ -20,7 +20,8 @@ def score_report(task: Task, predictions: Sequence[Prediction], metric: str | No
     name = as_metric(metric or task.metric)
     if why := why_inapplicable(name, task.info):
         raise InputError(f"{why}, so it cannot score {task.name}")
-    found = estimate(np.array([scores_in(name, task.test, predictions)]), clusters(task.test))
+    scores, bias = scores_and_bias(name, task.test, predictions)
+    found = estimate(np.array([scores]), clusters(task.test), bias)
     low, high = found.interval(lowest_score(name))
     floor, human = floor_in(name, task.info, task.test).score, task.human if equals_s1(name, task.info) else {}
     counts = score_predictions(task.test, predictions)

@@ -92,6 +92,8 @@ class CellResult:
     answers: Sequence[tuple[str, ...] | str]
     """For each test item its sorted spans, or the status of a failure."""
     facts: Mapping[str, Any]
+    bias: float = 0.0
+    """The estimated bias of the mean, for a metric that is no mean over items."""
 
     @property
     def mean(self) -> float:

@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 from clues_eval.data.baselines import human_baseline
 from clues_eval.data.items import Item, parse_items
 from clues_eval.data.predictions import SCORES_KEY, item_scores, parse_stored, score_predictions
-from clues_eval.data.scoring import ITEM_METRICS, as_metric, equals_s1, floor_in, scores_in, why_inapplicable
+from clues_eval.data.scoring import ITEM_METRICS, as_metric, equals_s1, floor_in, scores_and_bias, why_inapplicable
 from clues_eval.errors import InputError, explain, listing
 from clues_eval.methods.saving import task_from_json
 from clues_eval.metrics import MetricName
@@ -124,7 +124,8 @@ class Run(Results):
     def _cell_in(self, result: CellResult, metric: MetricName) -> CellResult:
         if metric == self.tasks[result.cell.task].scored_in:
             return result
-        return replace(result, scores=scores_in(metric, self.items[result.cell.task], self.predictions[result.cell]))
+        scores, bias = scores_and_bias(metric, self.items[result.cell.task], self.predictions[result.cell])
+        return replace(result, scores=scores, bias=bias)
 
     def _item_rows(self, cell: Cell) -> list[tuple[Any, ...]]:
         items, predictions = self.items[cell.task], self.with_scores(cell)

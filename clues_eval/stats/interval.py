@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,11 +22,14 @@ class Estimate:
     """Of the mean. Infinite where there is a single observation."""
     df: float
     """The degrees of freedom of the variance."""
+    bias: float = 0.0
+    """The mean's estimated bias, which moves the interval but not the mean."""
 
     def interval(self, lowest: float = 0.0, highest: float = 100.0) -> tuple[float, float]:
-        """The 95% interval, clipped to the scale."""
+        """The 95% interval, clipped to the scale. It always holds the mean."""
         margin = self.quantile(1 - ALPHA / 2) * math.sqrt(self.variance)
-        return max(lowest, self.mean - margin), min(highest, self.mean + margin)
+        below, above = max(margin + self.bias, 0.0), max(margin - self.bias, 0.0)
+        return max(lowest, self.mean - below), min(highest, self.mean + above)
 
     def quantile(self, level: float) -> float:
         """A quantile of the t distribution with this estimate's degrees of freedom."""
@@ -75,9 +78,9 @@ def mean_squares(scores: Scores, clusters: Sequence[int]) -> MeanSquares:
     )
 
 
-def estimate(scores: Scores, clusters: Sequence[int]) -> Estimate:
+def estimate(scores: Scores, clusters: Sequence[int], bias: float = 0.0) -> Estimate:
     """Estimate the mean of a table of splits × items, with both as random effects. With one row, only items count."""
-    return estimate_from(float(scores.mean()), mean_squares(scores, clusters))
+    return replace(estimate_from(float(scores.mean()), mean_squares(scores, clusters)), bias=bias)
 
 
 def estimate_from(mean: float, squares: MeanSquares) -> Estimate:
@@ -93,7 +96,7 @@ def estimate_from(mean: float, squares: MeanSquares) -> Estimate:
 def average(estimates: Sequence[Estimate]) -> Estimate:
     """The plain mean of independent estimates, such as those of different tasks."""
     summed, count = total(estimates), len(estimates)
-    return Estimate(summed.mean / count, summed.variance / count**2, summed.df)
+    return Estimate(summed.mean / count, summed.variance / count**2, summed.df, summed.bias / count)
 
 
 def total(estimates: Sequence[Estimate]) -> Estimate:
@@ -101,7 +104,7 @@ def total(estimates: Sequence[Estimate]) -> Estimate:
     parts = [(part.variance, part.df) for part in estimates]
     variance = sum(part for part, _ in parts)
     df = _satterthwaite(variance, parts) if math.isfinite(variance) else 1
-    return Estimate(sum(part.mean for part in estimates), variance, max(df, 1))
+    return Estimate(sum(part.mean for part in estimates), variance, max(df, 1), sum(part.bias for part in estimates))
 
 
 def _satterthwaite(variance: float, parts: Sequence[tuple[float, float]]) -> float:

@@ -68,7 +68,7 @@ def _score(results: Results, group: Group) -> Score:
     unofficial = any(result.unofficial for result in cells)
     # Older runs fitted the whole pool once for each split. Those splits are one training set.
     several = len(by_split) > 1 and (unofficial or sheet.overlap.get(group.shots, 0.0) < 1)
-    found = estimate(replicates(cells), sheet.clusters)
+    found = estimate(replicates(cells), sheet.clusters, fmean(result.bias for result in cells))
     declared = next(filter(None, (result.facts.get("contaminated") for result in cells)), None)
     models = model_names(results.method, (result.facts for result in cells))
     seeds = ("seeds",) if len({result.cell.seed for result in cells}) > 1 else ()
