@@ -1,4 +1,4 @@
-"""`run --dry-run`: what a grid would ask of a model."""
+"""The table of `run --dry-run`: the requests, tokens and cost that a grid would need."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -17,11 +17,13 @@ _COUNTS = {
 }
 _HOSTED = (
     "Cached replies cost nothing. A server's tokens are estimated, at four bytes each, and replies are taken to be as "
-    "long as the demonstrations' answers; a model that reasons first writes far more."
+    "long as the demonstrations' answers; a model that reasons first writes far more. With batch=true, the cost is "
+    "at half price."
 )
 
 
 def estimate_report(queries: Mapping[Cell, int], estimates: Mapping[Cell, UsageEstimate]) -> Document:
+    """Sum the cells' estimates by task. `queries` has the number of test queries of every cell."""
     tasks = dict.fromkeys(cell.task for cell in queries)
     groups = {task: [cell for cell in queries if cell.task == task] for task in tasks}
     records = [_record(task, cells, queries, estimates) for task, cells in [*groups.items(), ("total", list(queries))]]

@@ -1,1 +1,1 @@
-"""Answering through an OpenAI-compatible chat server."""
+"""The back end for OpenAI-compatible chat servers. Start reading at `model.ChatModel`."""

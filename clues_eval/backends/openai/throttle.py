@@ -1,4 +1,4 @@
-"""How many requests may be on their way at once."""
+"""A limit on concurrent requests that adapts to the server's rate limits."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -6,16 +6,16 @@ from contextlib import contextmanager
 
 
 class Throttle:
-    """A rate limit halves the number, and each round of successes adds one, as in TCP."""
+    """Limits concurrent requests. A rate limit halves the limit, and each round of successes adds one, as in TCP."""
 
-    def __init__(self, most: int) -> None:
-        self.most, self.limit = most, float(most)
-        self._running = self._cuts = 0
+    def __init__(self, max_limit: int) -> None:
+        self.max_limit, self.limit = max_limit, float(max_limit)
+        self.successes = self._running = self._cuts = 0
         self._changed = threading.Condition()
 
     @contextmanager
     def slot(self) -> Iterator[Callable[[], None]]:
-        """Waits for room. It gives the function that reports a rate limit."""
+        """Wait for a free slot and hold it. Yields a function to call if the request meets a rate limit."""
         with self._changed:
             self._changed.wait_for(lambda: self._running < int(self.limit))
             self._running += 1
@@ -33,5 +33,6 @@ class Throttle:
         finally:
             with self._changed:
                 self._running -= 1
-                self.limit = min(self.limit + succeeded / self.limit, self.most)
+                self.successes += succeeded
+                self.limit = min(self.limit + succeeded / self.limit, self.max_limit)
                 self._changed.notify_all()

@@ -1,34 +1,35 @@
-"""What is sent to a chat model: a prefix that all queries share, and then the query."""
+"""The prompt for a chat model: instructions and demonstrations that all queries share, and then one query."""
 
 import json
-import math
 from collections.abc import Sequence
 from typing import Any
 
+from clues_eval.backends.openai.messages import MIN_BYTES_PER_TOKEN, Messages, byte_length
 from clues_eval.protocol import Example, Query, TaskInfo
 from clues_eval.text.prompting import Shot, fitting_shots, in_reading_order
 from clues_eval.text.templates import render
 
-Messages = list[dict[str, str]]
-# The server's tokenizer is unknown. Three bytes a token overestimates prose, and ten underestimates it.
-FEWEST_BYTES_PER_TOKEN, USUAL_BYTES_PER_TOKEN, MOST_BYTES_PER_TOKEN = 3, 4, 10
-_TOKENS_PER_TURN = 5
 
+class ChatPrompt:
+    """Writes the messages for each query. It keeps as many whole shots as fit into `max_tokens`.
 
-class Chat:
-    def __init__(self, task: TaskInfo, shots: Sequence[Shot], budget: int | None, structured: bool) -> None:
+    Cached replies are found by these messages, so any change to their wording makes users pay for them again.
+    """
+
+    def __init__(self, task: TaskInfo, shots: Sequence[Shot], max_tokens: int | None, structured: bool) -> None:
         self.task, self.structured = task, structured
         self.exactly_one = structured and task.max_answers == 1 and not task.allows_empty
         kept = fitting_shots(
-            shots, lambda some: budget is None or size(self._turns(some)) <= budget * FEWEST_BYTES_PER_TOKEN
+            shots, lambda some: max_tokens is None or byte_length(self._turns(some)) <= max_tokens * MIN_BYTES_PER_TOKEN
         )
         self.prefix, self.shots_used = self._turns([example for shot in kept for example in shot]), len(kept)
 
     def messages(self, query: Query) -> Messages:
+        """Return the whole conversation for a query."""
         return [*self.prefix, self._question(query)]
 
     def response_format(self) -> dict[str, Any] | None:
-        """The same for every query: providers put it ahead of the prefix that they cache."""
+        """Return the answers' JSON schema. It is the same for all queries, as providers cache it with the prefix."""
         if not self.structured:
             return None
         one = {"type": "string"} | ({"enum": list(self.task.labels)} if self.task.labels else {})
@@ -63,14 +64,6 @@ class Chat:
         if query.candidates and not self.task.labels:
             text = f"Candidates: {_json(query.candidates)}\n{text}"
         return {"role": "user", "content": text}
-
-
-def size(messages: Messages) -> int:
-    return sum(len(message["content"].encode(errors="replace")) for message in messages)
-
-
-def tokens_in(messages: Messages, bytes_per_token: int = USUAL_BYTES_PER_TOKEN) -> int:
-    return math.ceil(size(messages) / bytes_per_token) + _TOKENS_PER_TURN * len(messages)
 
 
 def _json(value: object) -> str:

@@ -1,4 +1,4 @@
-"""Reading a chat model's reply. It gives an answer only where it holds exactly one."""
+"""Parse the text of a chat model's reply into a prediction."""
 
 import json
 import re
@@ -11,6 +11,7 @@ _DECORATION = " \t\n\"'`*.!"
 
 
 def parse_reply(reply: str, query: Query, task: TaskInfo) -> Prediction:
+    """Return the answer in a reply. A reply that does not hold exactly one answer gets the status `unparsed`."""
     text = _THINKING.sub("", reply).strip()
     spans = _json_answer(text)
     if spans is None and len(blocks := _FENCE.findall(text)) == 1:
