@@ -1,6 +1,11 @@
+"""A report's item viewer and its list of the items that flip, in a real browser."""
+
 import shutil
 
-from clues_eval import evaluate
+import pytest
+from playwright.sync_api import expect
+
+from clues_eval import evaluate, load_method
 from tests.support import ROOT, cli, read_rows, write_rows
 
 HOSTILE = "</script><img src=x onerror=alert(1)> 🦊 Ann met Bob and Anna."
@@ -43,4 +48,78 @@ def test_the_viewer_highlights_spans_and_filters_by_error_and_disagreement(tmp_p
     assert context.locator("mark.gold").all_text_contents() == ["Ann", "Bob"]
     assert context.locator("mark.gold.predicted").all_text_contents() == ["Bob"]
     assert context.locator("mark.predicted:not(.gold)").text_content() in ("met", "and")
+    assert page.locator("#flip-list .context").all_text_contents() == [HOSTILE]
     assert page.locator("#splits figure g[id$='-10'] use").count() == 5
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    """A run on two label tasks, with its page as `page.html` beside its folder."""
+    out = tmp_path_factory.mktemp("viewer") / "run"
+    done = evaluate(load_method("naive-bayes"), "starter", tasks=["sentiment", "inference"], shots=[10, 20], out=out)
+    assert cli("report", out, "--metric", "macro-f1", "--out", out.with_name("page.html")).code == 0
+    return done
+
+
+@pytest.fixture
+def page(run, new_page):
+    return new_page(run.path.with_name("page.html").as_uri(), offline=True)
+
+
+def chosen(page):
+    return [page.locator(f"#{control} option:checked").text_content() for control in ("group", "cell", "show")]
+
+
+def test_the_split_survives_other_shots_and_tasks_and_back_restores_the_view(page):
+    page.select_option("#group", label="sentiment, 10 shots")
+    page.select_option("#cell", label="Split 3, seed 0")
+    page.select_option("#show", "errors")
+    before = page.text_content("#items")
+    page.select_option("#group", label="sentiment, 20 shots")
+    assert chosen(page) == ["sentiment, 20 shots", "Split 3, seed 0", "Errors"]
+    assert page.text_content("#items") != before
+    page.select_option("#task", "inference")
+    assert chosen(page) == ["inference, 20 shots", "Split 3, seed 0", "Errors"]
+    page.reload()
+    assert chosen(page) == ["inference, 20 shots", "Split 3, seed 0", "Errors"]
+    page.go_back()
+    page.go_back()
+    expect(page.locator("#group option:checked")).to_have_text("sentiment, 10 shots")
+    assert (page.input_value("#task"), page.text_content("#items")) == ("", before)
+
+
+def test_the_items_that_flip_are_those_of_variance_with_their_texts_named(page, run):
+    page.select_option("#flip-group", label="inference, 10 shots")
+    flips = cli("variance", run.path, "--format", "json").json()["flips"]
+    flips = [row for row in flips if (row["task"], row["shots"]) == ("inference", 10)]
+    while page.is_visible("#more-flips"):
+        page.click("#more-flips")
+    cards = page.locator("#flip-list .card")
+    assert [text.split(" · ")[0] for text in cards.locator(".note").all_text_contents()] == [row["id"] for row in flips]
+    item = next(item for item in run.items["inference"] if item.id == flips[0]["id"])
+    lines = dict(
+        cards.first.locator(".line").evaluate_all("all => all.map(l => [...l.children].map(c => c.innerText))")
+    )
+    assert (lines["Premise"], lines["Hypothesis"]) == item.query.segments
+    answers = {
+        split: [answer]
+        for label, answer in lines.items()
+        if label.startswith("Split")
+        for split in label.partition(" ")[2].split(", ")
+    }
+    assert answers == flips[0]["answers"]
+
+
+def test_a_phone_shows_the_scores_of_two_runs_without_scrolling_sideways(run, new_page, tmp_path):
+    other = shutil.copytree(run.path, tmp_path / "a-second-run-with-a-long-name")
+    assert cli("report", run.path, other, "--out", tmp_path / "two.html").code == 0
+    page = new_page((tmp_path / "two.html").as_uri(), offline=True, viewport={"width": 360, "height": 740})
+    score = page.locator("th", has_text="S1").first.bounding_box()
+    assert score["x"] + score["width"] <= 360 == page.evaluate("document.documentElement.scrollWidth")
+
+
+def test_the_page_names_the_chosen_metric_and_scores_items_by_s1(page):
+    assert "Macro-F1" in page.locator("#curves figure text").all_text_contents()
+    assert "S1" not in page.locator("figure text").all_text_contents()
+    scores = {text.split(" · ")[1] for text in page.locator("article .note").all_text_contents()}
+    assert scores == {"S1 0", "S1 100"}

@@ -1,45 +1,48 @@
-"use strict";
-const data = JSON.parse(document.getElementById("data").textContent);
-const all = (selector, root = document) => [...root.querySelectorAll(selector)];
-const chosen = (id) => document.getElementById(id)?.value ?? "";
+// Sorts the tables, and keeps each one's main column on a narrow screen.
+const narrow = matchMedia("(max-width: 640px)");
 
-function sortBy(heading) {
-  const table = heading.closest("table");
-  const numeric = heading.classList.contains("number");
-  const before = heading.getAttribute("aria-sort");
-  const descending = before ? before === "ascending" : numeric;
-  all("th", table).forEach((other) => other.removeAttribute("aria-sort"));
-  heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
-  const cell = (row) => row.cells[heading.cellIndex];
-  const order = (a, b) => (numeric ? a.dataset.sort - b.dataset.sort : a.textContent.localeCompare(b.textContent));
-  const blank = (row) => Number(!cell(row).textContent.trim());
+all("table").forEach((table, number) => {
+  const key = `sort${number}`;
+  const headings = all("th", table);
   const rows = [...table.tBodies[0].rows];
-  rows.sort((a, b) => blank(a) - blank(b) || (descending ? -1 : 1) * order(cell(a), cell(b)) || 0);
-  table.tBodies[0].append(...rows);
-}
+  const cells = new Map([...table.rows].map((row) => [row, [...row.cells]])); // in the order of the columns' indices
 
-function applyFilters() {
-  const otherTask = (element) => Boolean(chosen("task") && element.dataset.task && element.dataset.task !== chosen("task"));
-  const unwanted = (name, source) =>
-    !name.toLowerCase().includes(chosen("name").trim().toLowerCase()) || ![source, ""].includes(chosen("source"));
-  all("section, figure").forEach((element) => (element.hidden = otherTask(element)));
-  for (const row of all("tbody tr")) {
-    const name = row.querySelector(".name");
-    const filtered = name && row.className !== "baseline" && unwanted(name.textContent, row.className);
-    row.hidden = otherTask(row) || Boolean(filtered);
+  // The rows come in the order of their rank, with the baselines, which have none, in their places among them.
+  function sortValue(row, column) {
+    const cell = cells.get(row)[column];
+    if (cell.matches(".rank")) return rows.indexOf(row);
+    return cell.matches(".number") ? cell.dataset.sort && Number(cell.dataset.sort) : cell.textContent.trim() || undefined;
   }
-  for (const mark of marks) {
-    const { name, source } = systemOf(mark);
-    mark.style.display = unwanted(name, source) ? "none" : "";
-  }
-}
 
-const systemOf = (mark) => data.systems[mark.dataset.system ?? mark.id.split("-")[1]];
-const marks = all('g[id^="system-"], [data-system]');
-for (const mark of marks.filter((one) => one.id)) {
-  const tooltip = document.createElementNS(mark.namespaceURI, "title");
-  tooltip.textContent = systemOf(mark).name;
-  mark.prepend(tooltip);
-}
-all("th").forEach((heading) => heading.addEventListener("click", () => sortBy(heading)));
-document.querySelector("nav").addEventListener("input", applyFilters);
+  function sorted(column, direction) {
+    const sign = direction === "descending" ? -1 : 1;
+    const compare = (a, b) => (typeof a === "number" ? a - b : a.localeCompare(b, undefined, { numeric: true }));
+    const filled = rows.filter((row) => sortValue(row, column) !== undefined);
+    filled.sort((a, b) => sign * compare(sortValue(a, column), sortValue(b, column)));
+    return [...filled, ...rows.filter((row) => !filled.includes(row))];
+  }
+
+  views.push((state) => {
+    const [column, direction] = state[key]?.split("-") ?? [];
+    headings.forEach((heading) => heading.removeAttribute("aria-sort"));
+    headings[column]?.setAttribute("aria-sort", direction);
+    table.tBodies[0].append(...(headings[column] ? sorted(column, direction) : rows));
+  });
+
+  headings.forEach((heading, column) => heading.addEventListener("click", () => {
+    const before = heading.getAttribute("aria-sort");
+    const descending = before ? before === "ascending" : heading.matches(".number:not(.rank)"); // the best come first
+    change({ [key]: `${column}-${descending ? "descending" : "ascending"}` });
+  }));
+
+  function placeMainColumn() {
+    for (const [row, inOrder] of cells) {
+      row.append(...inOrder);
+      if (narrow.matches) row.querySelector(".name")?.after(row.querySelector(".main"));
+    }
+  }
+  if (table.querySelector(".main")) {
+    narrow.addEventListener("change", placeMainColumn);
+    placeMainColumn();
+  }
+});

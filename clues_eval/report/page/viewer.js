@@ -1,98 +1,64 @@
-"use strict";
-const PAGE = 25;
-const viewer = Object.fromEntries(["group", "cell", "show", "count", "items", "more"].map((id) => [id, document.getElementById(id)]));
-let shown = PAGE;
+// The list of items that flip and the item viewer. Both show one group: a run's cells of one task and shot count.
+const groupState = ({ task, run, shots, template }) => ({ items: task, run, shots, template });
+const groupName = ({ run, task, shots, template }) =>
+  `${data.systems.length > 1 ? `${run}: ` : ""}${task}, ${shots} shots${template === "default" ? "" : `, ${template}`}`;
 
-function element(tag, className, ...children) {
-  const made = Object.assign(document.createElement(tag), { className });
-  made.append(...children);
-  return made;
-}
-
-// A failure is stored as its status, and an answer as its list of spans.
-const spell = (answer) => (typeof answer === "string" ? `(${answer})` : answer.join(" · ") || "(none)");
-
-function covered(context, spans) {
-  const marked = new Array(context.length).fill(false);
-  const inWord = (index) => /[\p{L}\p{N}]{2}/u.test(context.slice(Math.max(index - 1, 0), index + 1));
-  for (const span of typeof spans === "string" ? [] : spans) {
-    const starts = [];
-    for (let at = context.indexOf(span); at >= 0; at = context.indexOf(span, at + span.length)) starts.push(at);
-    const whole = starts.filter((at) => !inWord(at) && !inWord(at + span.length));
-    for (const at of whole.length ? whole : starts) marked.fill(true, at, at + span.length);
+// The option that agrees with the state in the most important of its keys. So the split survives a change of shots,
+// and the shots survive a change of task.
+function closest(options, stateOf, state) {
+  for (const key of Object.keys(stateOf(options[0]))) {
+    const agreeing = options.filter((option) => String(stateOf(option)[key]) === state[key]);
+    if (agreeing.length) options = agreeing;
   }
-  return marked;
+  return options[0];
 }
 
-function highlighted(item, answer) {
-  if (!item.spans) return [item.context];
-  const gold = covered(item.context, item.gold.flat());
-  const predicted = covered(item.context, answer);
-  const kind = (index) => `${gold[index] ? "gold" : ""} ${predicted[index] ? "predicted" : ""}`.trim();
-  const parts = [];
-  for (let start = 0, end = 1; end <= item.context.length; end++) {
-    if (end < item.context.length && kind(end) === kind(start)) continue;
-    const text = item.context.slice(start, end);
-    parts.push(kind(start) ? element("mark", kind(start), text) : text);
-    start = end;
-  }
-  return parts;
+function offer(select, options, nameOf, chosen, changesOf) {
+  select.replaceChildren(...options.map((option, index) => new Option(nameOf(option), index, false, option === chosen)));
+  select.onchange = () => change(changesOf(options[select.value]));
 }
 
-function card(item, index, cell, siblings) {
-  const score = cell.scores[index];
-  const others = siblings.map((other) => `${other.split}: ${spell(other.answers[index])}`).join("   ");
-  return element(
-    "article",
-    score < 100 ? "wrong" : "",
-    element("p", "note", `${item.id} · S1 ${score}`),
-    element("p", "context", ...highlighted(item, cell.answers[index])),
-    element("p", "question", item.question),
-    element("p", "", "Gold: ", element("mark", "gold", item.gold.map(spell).join("  or  "))),
-    element("p", "", "Predicted: ", element("mark", score < 100 ? "predicted" : "gold predicted", spell(cell.answers[index]))),
-    siblings.length > 1 ? element("p", "note", `By split   ${others}`) : "",
-  );
+// Shows the first cards of a list, and as many again at each press of the button.
+function showCards(list, button, indices, pageSize, cardOf) {
+  list.replaceChildren();
+  button.onclick = () => {
+    list.append(...indices.slice(list.children.length, list.children.length + pageSize).map(cardOf));
+    button.hidden = list.children.length >= indices.length;
+  };
+  button.onclick();
 }
 
-function drawItems() {
-  const group = data.groups[viewer.group.value];
-  const cell = group.cells[viewer.cell.value];
+function drawFlips(group, items) {
+  const cells = group.cells.filter((cell) => cell === group.cells.find((first) => first.split === cell.split));
+  $("flip-count").textContent = `${group.flips.length} of ${items.length} items get different answers from different splits.`;
+  showCards($("flip-list"), $("more-flips"), group.flips, 5, (index) => flipCard(items[index], index, cells));
+}
+
+function drawItems(group, items, state) {
+  const cellState = ({ split, seed }) => ({ split, seed });
+  const cell = closest(group.cells, cellState, state);
   const siblings = group.cells.filter((other) => other.seed === cell.seed);
-  const items = data.items[group.task];
+  offer($("cell"), group.cells, ({ split, seed }) => `Split ${split}, seed ${seed}`, cell, cellState);
   const wanted = {
     all: () => true,
     errors: (index) => cell.scores[index] < 100,
     disagree: (index) => new Set(siblings.map((other) => JSON.stringify(other.answers[index]))).size > 1,
-  }[viewer.show.value];
+  }[setControl("show", state.show ?? "all")];
   const indices = [...items.keys()].filter(wanted);
-  viewer.count.textContent = `${indices.length} of ${items.length} items.`;
-  viewer.items.replaceChildren(...indices.slice(0, shown).map((index) => card(items[index], index, cell, siblings)));
-  viewer.more.hidden = shown >= indices.length;
+  $("count").textContent = `${indices.length} of ${items.length} items.`;
+  showCards($("items"), $("more"), indices, 25, (index) => itemCard(items[index], index, cell, siblings));
 }
 
-function restart() {
-  shown = PAGE;
-  drawItems();
-}
-
-function chooseGroup() {
-  const { cells } = data.groups[viewer.group.value];
-  viewer.cell.replaceChildren(...cells.map((cell, index) => new Option(`Split ${cell.split}, seed ${cell.seed}`, index)));
-  restart();
-}
-
-const groupName = ({ run, task, shots, template }) =>
-  `${data.systems.length > 1 ? `${run}: ` : ""}${task}, ${shots} shots${template === "default" ? "" : `, ${template}`}`;
-viewer.group.append(...data.groups.map((group, index) => new Option(groupName(group), index)));
-viewer.group.addEventListener("change", chooseGroup);
-viewer.cell.addEventListener("change", restart);
-viewer.show.addEventListener("change", restart);
-viewer.more.addEventListener("click", () => {
-  shown += PAGE;
-  drawItems();
+let drawnFor; // so that sorting a table or following a link does not fold the lists up again
+views.push((state) => {
+  const ofTask = data.groups.filter((group) => group.task === state.task);
+  const groups = ofTask.length ? ofTask : data.groups;
+  const group = closest(groups, groupState, state);
+  all("#group, #flip-group").forEach((select) => offer(select, groups, groupName, group, groupState));
+  const key = JSON.stringify([groupState(group), state.split, state.seed, state.show]);
+  if (key === drawnFor) return;
+  drawnFor = key;
+  if ($("flips")) drawFlips(group, data.items[group.task]);
+  drawItems(group, data.items[group.task], state);
 });
-document.getElementById("task").addEventListener("change", () => {
-  viewer.group.value = Math.max(0, data.groups.findIndex((group) => group.task === chosen("task")));
-  chooseGroup();
-});
-chooseGroup();
+$("show").addEventListener("change", () => change({ show: $("show").value }));

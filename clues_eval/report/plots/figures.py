@@ -52,7 +52,7 @@ def panel_svg(plot: Plot, board: Board, series: Sequence[Series], task: str) -> 
     """Return one task's panel as an `<svg>` element."""
     with new_figure() as figure:
         figure.set_layout_engine(None)  # fixed margins line the panels up, and save drawing each one twice
-        plot.draw(figure.add_axes((0.16, 0.17, 0.81, 0.8)), board, series, task)
+        plot.draw(figure.add_axes((0.15, 0.17, 0.8, 0.8)), board, series, task)
     svg = encode_figure(figure, "svg").decode()
     return svg[svg.index("<svg") : svg.index("<metadata>")] + svg.partition("</metadata>")[2]
 

@@ -79,7 +79,7 @@ def _spread(axes: Axes, board: Board, series: Sequence[Series], task: str) -> No
                 size = 4 + 7 * (shots.index(count) + 1) / len(shots)
                 millions = one.parameters / 1e6
                 axes.plot([millions], [score.std], marker=one.marker, markersize=size, alpha=0.6, **one.style(count))
-    axes.set(ylabel=f"{_metric(board, task)}, deviation over splits", ylim=(0, 1.15 * max(axes.dataLim.y1, 1)))
+    axes.set(ylabel=f"{board.metric_label(task)}, deviation over splits", ylim=(0, 1.15 * max(axes.dataLim.y1, 1)))
     _log_axis(axes, "Parameters, millions")
 
 
@@ -88,10 +88,6 @@ def _precision_recall(axes: Axes, board: Board, series: Sequence[Series], task: 
         curve = one.precision_recall(task)
         axes.step(*zip((0, curve[0][1]), *curve, strict=True), where="pre", linewidth=1.2, **one.style("curve"))
     axes.set(xlabel="Recall", ylabel="Precision", xlim=(0, 100), ylim=(0, 102))
-
-
-def _metric(board: Board, task: str) -> str:
-    return "S1"
 
 
 def _shots(series: Sequence[Series], task: str) -> list[int]:
@@ -115,7 +111,7 @@ def _shots_axis(axes: Axes, board: Board, task: str, shots: Sequence[int]) -> No
 
 def _score_axis(axes: Axes, board: Board, task: str) -> None:
     axes.axhline(board.floor(task), color=INK, linewidth=1, linestyle=FLOOR_DASHES)
-    axes.set_ylabel(_metric(board, task))
+    axes.set_ylabel(board.metric_label(task))
 
 
 def _log_axis(axes: Axes, label: str) -> None:
