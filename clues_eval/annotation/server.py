@@ -65,7 +65,7 @@ def create_app(study: Study, tasks: Mapping[str, Task]) -> Flask:
 
     @app.post("/a/<token>/answer")
     def answer(token: str) -> dict[str, Any]:
-        progress_of(token)
+        progress_of(token)  # an unknown link is refused before its body is read
         body = request.get_json()
         with saving:
             position, given = _store(study, progress_of(token), body if isinstance(body, dict) else {})

@@ -18,7 +18,7 @@ from clues_eval.utils.progress import info, note
 
 app = Typer(help="Measure a human baseline.", no_args_is_help=True, rich_markup_mode=None)
 Database = Annotated[Path, Option("--db", metavar="FILE", help="The study's SQLite file.")]
-StudySuite = Annotated[str | None, Option(metavar="clues|starter|DIR", help="Default: the study's, else clues.")]
+StudySuite = Annotated[str | None, Option(metavar="NAME|DIR", help="Default: the study's, else clues.")]
 _DATABASE = Path("human.sqlite")
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 

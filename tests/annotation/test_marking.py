@@ -76,6 +76,21 @@ def test_enter_stores_the_underlined_range_and_never_a_removed_one(one_item, beg
     assert stored_answers(study) == [["Ann Lee", "Bob met"]]
 
 
+def test_neighbouring_choices_stay_apart_where_several_may_be_chosen(tmp_path, served, begin):
+    study, link = served(write_task(tmp_path / "suite", "topics", "Which?", {"Text.": ["art", "law", "war"]}), "topics")
+    page = begin(link)
+    page["#choices button"].first.dblclick()
+    page.press("2", "3", "3", "Enter")
+    assert stored_answers(study) == [["art", "law"]]
+
+
+def test_chinese_characters_join_but_not_across_a_list_comma(tmp_path, served, begin):
+    suite = write_task(tmp_path / "suite", "places", "哪里？", {"去北京、上海。": ["北京", "上海"]})
+    page = begin(served(suite, "places")[1], **PHONE)
+    page.tap(*map(page.word, "北京上海"))
+    assert page.chips == ["北京", "上海"]
+
+
 def test_redo_shows_the_stored_spans_and_can_be_cancelled(one_item, begin):
     study, link = one_item
     page = begin(link)

@@ -89,6 +89,7 @@ function showFeedback({ gold, score }, next) {
 
 function leaveFeedback() {
   history.replaceState({ readUpTo: afterFeedback.position }, ""); // it outlives a reload
+  warn("");
   show(afterFeedback);
 }
 
