@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from clues_eval.data.suite import Suite
 from clues_eval.data.task import Task
-from clues_eval.errors import InputError
+from clues_eval.errors import InputError, listing
 from clues_eval.protocol import Answer
 from clues_eval.utils.files import check_format
 
@@ -118,7 +118,7 @@ class Study:
                 if name not in known:
                     turn = splits[sum(other.shots == shots for other in known.values()) % len(splits)]
                     for task in tasks:
-                        task.train(shots, turn)  # refuses a training set that does not exist
+                        _require_official(task, shots, turn)
                     known[name] = Annotator(name, secrets.token_urlsafe(24), listed, shots, turn)
                     row = known[name]._replace(tasks=json.dumps(listed))  # type: ignore[arg-type]
                     database.execute("INSERT INTO annotator VALUES (?, ?, ?, ?, ?)", row)
@@ -143,3 +143,12 @@ class Study:
                 "ON CONFLICT DO UPDATE SET spans = excluded.spans, seconds = seconds + excluded.seconds",
                 (annotator.name, *key, json.dumps(sorted(annotation.answer)), annotation.seconds),
             )
+
+
+def _require_official(task: Task, shots: int, split: int) -> None:
+    """A study stores the hash of a task's official training sets, which would not cover a fresh split."""
+    if not task.is_official(shots, split):
+        offered = (
+            f"splits {listing(task.splits(shots))}" if shots in task.shots else f"{listing([0, *task.shots])} shots"
+        )
+        raise InputError(f"{task.name} has no official split {split} at {shots} shots. A study can use {offered}")

@@ -143,3 +143,11 @@ def test_a_file_that_is_not_a_study_is_left_alone(suite, tmp_path):
         before = (tmp_path / name).read_bytes()
         refused = cli("human", "serve", "--db", tmp_path / name, "--suite", suite)
         assert (refused.code, "a study" in refused.err, (tmp_path / name).read_bytes()) == (2, True, before)
+
+
+@pytest.mark.parametrize(
+    ("flags", "offered"), [(["--shots", 15], "0, 10, 20, 30 shots"), (["--split", 9], "splits 1, 2, 3, 4, 5")]
+)
+def test_annotators_practise_only_on_official_training_sets(tmp_path, flags, offered):
+    refused = cli("human", "serve", "--db", tmp_path / "study", "--suite", "starter", "--tasks", "sentiment", *flags)
+    assert (refused.code, offered in refused.err) == (2, True)
