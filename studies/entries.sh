@@ -8,7 +8,7 @@ BERT=google-bert/bert-base-uncased
 LARGE=FacebookAI/roberta-large
 STARTER="The recipe was tried on the model-written starter suite."
 
-# enter TITLE CODE_FILE RUN_ARGUMENTS... ; $notes and $flags add to the submission.
+# enter TITLE CODE_PATH RUN_ARGUMENTS... ; $notes and $flags add to the submission.
 enter() {
   local out="${RUNS:-runs/leaderboard}/$entry"
   clues-eval run "${@:3}" --out "$out"
@@ -19,31 +19,31 @@ enter() {
 for entry in "$@"; do
   notes="" flags=() tasks=${TASKS:-sst2,mnli}
   case $entry in
-    empty | majority | random) flags=(--chosen-on nothing); enter "$entry" floors.py "$entry" ;;
-    rules) enter rules rules.py rules ;;
-    naive-bayes | tfidf) enter "$entry" bag_of_words.py "$entry" ;;
-    cnn | rnn | transformer) enter "$entry" from_scratch.py "$entry" ;;
-    embed) enter "embed MiniLM" embed.py embed ;;
-    prompt-bert) notes=$STARTER; enter "prompt-ft BERT-Base" prompt_ft.py prompt-ft --model $BERT --tasks "$tasks" ;;
-    classic-bert) notes=$STARTER; enter "classic-ft BERT-Base" classic_ft.py classic-ft --model $BERT --tasks "$tasks" ;;
+    empty | majority | random) flags=(--chosen-on nothing); enter "$entry" baselines/floors.py "$entry" ;;
+    rules) enter rules baselines/rules.py rules ;;
+    naive-bayes | tfidf) enter "$entry" linear "$entry" ;;
+    cnn | rnn | transformer) enter "$entry" scratch "$entry" ;;
+    embed) enter "embed MiniLM" linear embed ;;
+    prompt-bert) notes=$STARTER; enter "prompt-ft BERT-Base" finetune prompt-ft --model $BERT --tasks "$tasks" ;;
+    classic-bert) notes=$STARTER; enter "classic-ft BERT-Base" finetune classic-ft --model $BERT --tasks "$tasks" ;;
     classic-bert-clues)
       tasks=${TASKS:-sst2,mnli,conll03,wikiann}
-      enter "classic-ft BERT-Base, authors' recipe" classic_ft.py classic-ft --model $BERT --set recipe=clues --tasks "$tasks" ;;
+      enter "classic-ft BERT-Base, authors' recipe" finetune classic-ft --model $BERT --set recipe=clues --tasks "$tasks" ;;
     prompt-bert-probe | classic-bert-probe)
       notes="BERT stays frozen, which was chosen for its cost." family=${entry%%-*}
-      enter "$family-ft BERT-Base, probe" "${family}_ft.py" "$family-ft" --model $BERT --set tuning=probe ;;
+      enter "$family-ft BERT-Base, probe" finetune "$family-ft" --model $BERT --set tuning=probe ;;
     icl-gpt2)
       notes="The model was chosen for its cost. Its window of 1,024 tokens holds only some of the shots."
-      enter "icl DistilGPT2" icl.py icl --model distilbert/distilgpt2 ;;
+      enter "icl DistilGPT2" icl icl --model distilbert/distilgpt2 ;;
     icl)
       flags=(--contaminated "its web training data may include the source data sets")
-      enter "icl SmolLM2-135M" icl.py icl --model HuggingFaceTB/SmolLM2-135M --shots 0,10,20,30 --tasks "$tasks" ;;
+      enter "icl SmolLM2-135M" icl icl --model HuggingFaceTB/SmolLM2-135M --shots 0,10,20,30 --tasks "$tasks" ;;
     prompt-large | classic-large)
       notes=$STARTER flags=(--partial) family=${entry%-*}
-      enter "$family-ft RoBERTa-Large" "${family}_ft.py" "$family-ft" --model $LARGE --shots 30 --tasks "$tasks" ;;
+      enter "$family-ft RoBERTa-Large" finetune "$family-ft" --model $LARGE --shots 30 --tasks "$tasks" ;;
     classic-t5)
       flags=(--partial)
-      enter "classic-ft T5-Small" classic_ft.py classic-ft --model google-t5/t5-small --shots 30 --tasks "$tasks" ;;
+      enter "classic-ft T5-Small" finetune classic-ft --model google-t5/t5-small --shots 30 --tasks "$tasks" ;;
     *) echo "error: no entry is named $entry; $0 lists them" >&2; exit 2 ;;
   esac
 done

@@ -13,8 +13,8 @@ from clues_eval.report.plots import PLOTS, figure_files
 from clues_eval.report.side_by_side import side_by_side
 from clues_eval.report.table import Row, Table, number, text
 from clues_eval.runner.results import Group
-from studies.comparisons import Side, gain, tested, wider
-from studies.pages import ROOT, filled
+from studies.comparisons import EntryScores, compare_deviations, compare_means, verdict_table
+from studies.pages import ROOT, fill_tables
 
 LABELS, SPANS = ("sst2", "mnli"), ("conll03", "wikiann", "squad2", "record")
 AUTO, ICL = "auto RoBERTa-Large", "icl SmolLM2-135M"
@@ -36,16 +36,18 @@ HEADLINE = (AUTO, *COMPLETE, "T5-Large FT")
 
 
 def leaderboard() -> Board:
+    """Load the repository's entries and the published results."""
     return board_of(list(LeaderboardFolder(ROOT / "leaderboard").entries().values()))
 
 
 def scores(board: Board, names: tuple[str, ...], bare: bool) -> Table:
+    """Tabulate the named systems side by side. A bare table has no intervals or marks."""
     systems = [replace(system, ranked=True) for name in names for system in board.systems if system.name == name]
     return side_by_side(replace(board, systems=systems), RANKED_BY, bare=bare)
 
 
 def with_ceiling(table: Table, board: Board) -> Table:
-    """The best published score on each task with all its training data."""
+    """Add a first row with each task's best published score from all of its training data."""
     groups = [Group(task, ALL_SHOTS) for task in board.floors]
     best = [max(system.scores[group].mean for system in board.systems if group in system.scores) for group in groups]
     ceiling = Row([text("Ceiling: all training data"), *map(number, [*best, fmean(best)])])
@@ -53,53 +55,59 @@ def with_ceiling(table: Table, board: Board) -> Table:
 
 
 def tables(board: Board) -> dict[str, Table]:
+    """Build every table, by the name of its slot in a page."""
     entries = {system.name: system.results for system in board.systems}
 
-    def side(name: str, task: str, shots: int = RANKED_BY) -> Side:
-        return Side(entries.get(name), task, shots)
+    def side(name: str, task: str, shots: int = RANKED_BY) -> EntryScores:
+        return EntryScores(entries.get(name), task, shots)
 
     pairs = [
         *((PROMPT, other, task, shots) for other, task, shots in product((AUTHORS, CLASSIC), LABELS, SHOTS)),
         *((LARGE_PROMPT, LARGE_CLASSIC, task, RANKED_BY) for task in LABELS),
     ]
     prompting = [
-        ({"Against": other, "Task": task, "Shots": shots}, gain(side(name, task, shots), side(other, task, shots)))
+        (
+            {"Against": other, "Task": task, "Shots": shots},
+            compare_means(side(name, task, shots), side(other, task, shots)),
+        )
         for name, other, task, shots in pairs
     ]
     more_shots = [
-        ({"Entry": name, "Task": task}, gain(side(name, task), side(name, task, SHOTS[0])))
+        ({"Entry": name, "Task": task}, compare_means(side(name, task), side(name, task, SHOTS[0])))
         for name, task in product((PROMPT, CLASSIC, AUTHORS), LABELS)
     ]
     families = {"classic-ft": (LARGE_CLASSIC, CLASSIC), "prompt-ft": (LARGE_PROMPT, PROMPT)}
     size = [
-        ({"Family": family, "Task": task}, wider(side(large, task), side(base, task)))
+        ({"Family": family, "Task": task}, compare_deviations(side(large, task), side(base, task)))
         for (family, (large, base)), task in product(families.items(), LABELS)
     ]
     spans = [
-        ({"Entry": name, "Task": task}, gain(side(name, task), side("majority", task)))
+        ({"Entry": name, "Task": task}, compare_means(side(name, task), side("majority", task)))
         for name, task in [*product([AUTHORS, *COMPLETE, AUTO], SPANS), *product(["rules"], SPANS[:2])]
     ]
     humans = [
-        ({"Entry": name, "Task": task}, gain(side(name, task), board.humans[Group(task, RANKED_BY)]))
+        ({"Entry": name, "Task": task}, compare_means(side(name, task), board.humans[Group(task, RANKED_BY)]))
         for name, task in [*product([AUTO], board.floors), *product([LARGE_PROMPT], LABELS)]
     ]
     return {
         "headline": replace(scores(board, HEADLINE, bare=True), notes=()),
         "scores": with_ceiling(scores(board, SIDE_BY_SIDE, bare=False), board),
-        "prompting": tested(prompting, "prompting wins", "prompting loses"),
-        "shots": tested(more_shots, "they help", "they harm"),
-        "size": tested(size, "varies more", "varies less"),
-        "spans": tested(spans, "above", "below"),
-        "humans": tested(humans, "ahead of humans", "behind humans"),
+        "prompting": verdict_table(prompting, "prompting wins", "prompting loses"),
+        "shots": verdict_table(more_shots, "they help", "they harm"),
+        "size": verdict_table(size, "varies more", "varies less"),
+        "spans": verdict_table(spans, "above", "below"),
+        "humans": verdict_table(humans, "ahead of humans", "behind humans"),
     }
 
 
 def pages(board: Board) -> dict[Path, str]:
+    """Return the text that each page should have."""
     found = tables(board)
-    return {page: filled(page, found) for page in (ROOT / "README.md", ROOT / "docs/findings.md")}
+    return {page: fill_tables(page, found) for page in (ROOT / "README.md", ROOT / "docs/findings.md")}
 
 
 def headline_plot(board: Board) -> bytes:
+    """Draw the README's plot of S1 by shots, as PNG."""
     shown = [system for system in board.systems if system.name in HEADLINE or not system.results]
     return figure_files(PLOTS[0], replace(board, systems=shown, only=list(board.floors)), ["png"])["png"]
 

@@ -1,4 +1,4 @@
-"""Generated tables inside a written page."""
+"""Insert generated tables into a page of the manual."""
 
 import re
 from collections.abc import Mapping
@@ -11,8 +11,8 @@ ROOT = Path(__file__).parents[1]
 _SLOT = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
-def filled(page: Path, tables: Mapping[str, Table]) -> str:
-    """The page with each table between its `<!-- table: NAME -->` and the next `<!-- end -->`."""
+def fill_tables(page: Path, tables: Mapping[str, Table]) -> str:
+    """Return the page with each table between its `<!-- table: NAME -->` and the next `<!-- end -->`."""
 
     def fill(slot: re.Match[str]) -> str:
         table = tables[slot[2]]

@@ -17,7 +17,7 @@ from clues_eval.report.plots import PLOTS, figure_files
 from clues_eval.report.runs import board_of
 from clues_eval.report.table import BLANK, Table, Value, number, table_of, text
 from clues_eval.runner.run import Run
-from studies.pages import ROOT, filled
+from studies.pages import ROOT, fill_tables
 
 HERE = ROOT / "studies"
 TOPICS = "故事,文化,娱乐,体育,财经,房产,汽车,教育,科技,军事,旅游,国际,股票,农业,电竞"
@@ -46,6 +46,7 @@ CHINESE = ("hotel", "tnews")
 
 
 def command(*words: object, folder: Path = ROOT) -> subprocess.CompletedProcess[str]:
+    """Run a `clues-eval` command, and exit with its message if it fails."""
     print("clues-eval", *words, file=sys.stderr)
     call = [sys.executable, "-m", "clues_eval", *map(str, words)]
     done = subprocess.run(call, cwd=folder, capture_output=True, encoding="utf-8")
@@ -55,6 +56,7 @@ def command(*words: object, folder: Path = ROOT) -> subprocess.CompletedProcess[
 
 
 def import_tasks(corpora: Path, suite: Path) -> None:
+    """Import each task from the corpora, unless the suite already has it."""
     for name, flags in TASKS.items():
         wording = [f"--task-file={file}" for file in HERE.glob(f"tasks/{name}.yaml")]
         if not (suite / name).is_dir():
@@ -79,6 +81,7 @@ def _scores(run: Run) -> dict[tuple[str, int], Any]:
 
 
 def learning_curves(out: Path) -> Table:
+    """Tabulate each method's score on news by the number of examples."""
     scores = {start: _scores(_runs(out / "news", start)[0]) for start in NEWS}
     sizes = sorted({key for some in scores.values() for key in some})
     rows = [
@@ -91,11 +94,13 @@ def learning_curves(out: Path) -> Table:
 
 
 def learning_plot(out: Path) -> bytes:
+    """Draw the learning curves on news, as PNG."""
     runs = [replace(_runs(out / "news", start)[0], name=name) for start, (name, _) in NEWS.items()]
     return figure_files(PLOTS[0], board_of(runs), ["png"])["png"]
 
 
 def regimes(out: Path) -> Table:
+    """Tabulate each tuning regime against full fine-tuning."""
     full, rows = _runs(out / "regimes", "tuning=full")[0], []
     for tuning, reference in REGIMES.items():
         for run in _runs(out / "regimes", f"tuning={tuning}"):
@@ -114,6 +119,7 @@ def regimes(out: Path) -> Table:
 
 
 def augmentation(out: Path) -> Table:
+    """Tabulate what EDA gains for each model on the Chinese tasks."""
     rows = []
     for start, name in EDA.items():
         plain, augmented = (load_run(out / "eda" / f"{start},augment={kind}") for kind in ("none", "eda"))
@@ -133,6 +139,7 @@ def augmentation(out: Path) -> Table:
 
 
 def parts(out: Path) -> Table:
+    """Tabulate what each of EDA's settings gains by itself."""
     plain = load_run(out / "eda/method=cnn,augment=none")
     runs = [
         run
@@ -148,14 +155,15 @@ def parts(out: Path) -> Table:
 
 
 def label_changes(out: Path) -> Table:
+    """Tabulate how often a classifier changes its answer on an augmented copy."""
     rows = []
     for task in CHINESE:
         file = out / f"{task}-500.jsonl"
         exported = command("export", "--suite", out / "suite", "--task", task, "--shots", 500, "--split", 1)
         file.write_text(exported.stdout, "utf-8")
         flags = ["--kind", "classification", "--text", "context", "--label", "answer", "--classifier", "cnn"]
-        said = command("augment", file, *flags).stderr
-        shares = re.findall(r"^  (\w+): ([\d.]+)% \(.*\) ?(.*)$", said, re.MULTILINE)
+        printed = command("augment", file, *flags).stderr
+        shares = re.findall(r"^  (\w+): ([\d.]+)% \(.*\) ?(.*)$", printed, re.MULTILINE)
         rows.append({"Task": text(task)} | {name: Value(share, float(share), span) for name, share, span in shares})
     return table_of("", rows)
 
@@ -171,5 +179,5 @@ if __name__ == "__main__":
         command("sweep", sweep, "--suite", folder / "suite", "--out", folder / sweep.parent.name)
     builders = (learning_curves, regimes, augmentation, parts, label_changes)
     page = ROOT / "docs/studies.md"
-    page.write_text(filled(page, {build.__name__: build(folder) for build in builders}), "utf-8")
+    page.write_text(fill_tables(page, {build.__name__: build(folder) for build in builders}), "utf-8")
     (ROOT / "docs/news.png").write_bytes(learning_plot(folder))

@@ -9,8 +9,8 @@ from clues_eval.data.task_file import read_task_file
 from clues_eval.model_selection.sweeping import read_sweep, variants
 from clues_eval.report.table import table_of, text
 from studies import comparisons, findings
-from studies.comparisons import Outcome, Side, deviation_ratio, gain
-from studies.pages import filled
+from studies.comparisons import EntryScores, PairedTest, compare_means, deviation_ratio
+from studies.pages import fill_tables
 from tests.support import ROOT, Oracle, saved
 
 
@@ -21,7 +21,7 @@ def test_the_pages_hold_what_the_entries_give():
 
 def test_only_a_pages_marked_tables_are_rewritten(tmp_path):
     page = saved(tmp_path / "page.md", "before\n<!-- table: t -->\nstale\n<!-- end -->\nafter\n")
-    assert filled(page, {"t": table_of("", [{"A": text("1|2")}])}) == (
+    assert fill_tables(page, {"t": table_of("", [{"A": text("1|2")}])}) == (
         "before\n<!-- table: t -->\n| A |\n| --- |\n| 1\\|2 |\n<!-- end -->\nafter\n"
     )
 
@@ -29,20 +29,27 @@ def test_only_a_pages_marked_tables_are_rewritten(tmp_path):
 def test_a_gain_is_what_compare_gives(tmp_path):
     grid = {"suite": "starter", "tasks": ["entities"], "shots": [30]}
     good, poor = (evaluate(Oracle(accuracy=share), out=tmp_path / str(share), **grid) for share in (0.7, 0.6))
-    found, expected = gain(Side(good, "entities"), Side(poor, "entities")), compare(good, poor).iloc[0]
+    found, expected = (
+        compare_means(EntryScores(good, "entities"), EntryScores(poor, "entities")),
+        compare(good, poor).iloc[0],
+    )
     assert (found.shown["Difference"].number, found.p) == pytest.approx((expected.difference, expected.p))
-    assert gain(Side(good, "entities", 10), Side(poor, "entities")) is gain(Side(None, "entities"), 50.0) is None
+    assert (
+        compare_means(EntryScores(good, "entities", 10), EntryScores(poor, "entities"))
+        is compare_means(EntryScores(None, "entities"), 50.0)
+        is None
+    )
 
 
 def test_verdicts_are_corrected_and_a_missing_run_is_not_tested():
     outcomes = [
-        Outcome({}, True, 0.001),
+        PairedTest({}, True, 0.001),
         None,
-        Outcome({}, False, 0.002),
-        Outcome({}, True, 0.04),
-        Outcome({}, True, 0.5),
+        PairedTest({}, False, 0.002),
+        PairedTest({}, True, 0.04),
+        PairedTest({}, True, 0.5),
     ]
-    table = comparisons.tested([({}, outcome) for outcome in outcomes], "up", "down")
+    table = comparisons.verdict_table([({}, outcome) for outcome in outcomes], "up", "down")
     assert [row.values[-1].text for row in table.rows] == ["up", "not tested", "down", "cannot tell", "cannot tell"]
 
 

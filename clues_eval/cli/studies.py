@@ -25,7 +25,7 @@ from clues_eval.utils.progress import note, track
 
 if TYPE_CHECKING:
     from clues_eval.data.importing.labelled import LabelledData
-    from clues_eval.methods.augment.eda import Copy
+    from clues_eval.methods.augment.eda import AugmentedShot
 
 
 def sweep(
@@ -105,7 +105,7 @@ def augment(
 
 
 def _rows(
-    data: "LabelledData", shots: Sequence[list[Example]], copies: Sequence[list["Copy"]]
+    data: "LabelledData", shots: Sequence[list[Example]], copies: Sequence[list["AugmentedShot"]]
 ) -> Iterator[dict[str, Any]]:
     task = data.info
     columns = ["first", "second"] if task.kind == "pair" else ["text" if task.labels else "context"]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from clues_eval.data.importing.labelled import LabelledData
-from clues_eval.methods.augment.eda import Copy
+from clues_eval.methods.augment.eda import AugmentedShot
 from clues_eval.model_selection.fitted import fit
 from clues_eval.protocol import Example
 from clues_eval.runner.cell import predict
@@ -13,7 +13,7 @@ from clues_eval.stats.interval import estimate
 
 
 def changed_answers(
-    method: str, data: LabelledData, shots: Sequence[list[Example]], copies: Sequence[list[Copy]], seed: int
+    method: str, data: LabelledData, shots: Sequence[list[Example]], copies: Sequence[list[AugmentedShot]], seed: int
 ) -> list[str]:
     """Lines for the user: the share of all copies, and of each operation's."""
     pairs = [

@@ -1,4 +1,4 @@
-"""Augmentation: a wrapper that gives any method more examples."""
+"""Data augmentation: a wrapper that adds altered copies of the training examples for any method."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -11,11 +11,27 @@ if TYPE_CHECKING:
 
 
 def augmented(method: Method, name: str = "eda", /, **settings: Any) -> Method:
-    """The method, learning from each example and from altered copies of it. Queries stay as they are."""
+    """Wrap a method so that it learns from altered copies of its examples too. Test queries are not altered.
+
+    Args:
+        method: The method to wrap.
+        name: The augmentation. The only one is "eda" (Wei and Zou 2019).
+        **settings: `copies` for each context; the rates `replace`, `insert`, `swap` and `delete`, where 0 turns an
+            operation off; and `synonyms`, a file to use instead of WordNet or Cilin.
+
+    Returns:
+        A method, whose runs are named as in "tfidf+eda".
+
+    Example:
+        >>> method = clues_eval.augmented(clues_eval.load_method("tfidf"), copies=4, replace=0, insert=0)
+        >>> clues_eval.evaluate(method, "starter", tasks=["sentiment"], shots=[10], splits=[1]).label
+        'tfidf+eda'
+    """
     return _Augmented(method, augmenter(name, settings))
 
 
 def augmenter(name: str, settings: dict[str, Any]) -> "Eda":
+    """Build the augmentation of this name. An unknown name or setting raises `InputError`."""
     from clues_eval.methods.augment.eda import Eda
 
     if name != Eda.name:

@@ -1,4 +1,4 @@
-"""Easy data augmentation (Wei and Zou 2019): each copy of a text has had one of four operations."""
+"""Easy data augmentation (EDA; Wei and Zou 2019), which alters each copy of a text by one of four operations."""
 
 import random
 from collections.abc import Sequence
@@ -9,8 +9,8 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from clues_eval.methods.augment import synonyms as sources
-from clues_eval.methods.augment.editing import OPERATIONS, Text
+from clues_eval.methods.augment.editing import OPERATIONS, EditableText
+from clues_eval.methods.augment.synonyms import Synonyms, default_synonyms, read_synonyms
 from clues_eval.methods.base import BuiltIn
 from clues_eval.protocol import Example, TaskInfo
 from clues_eval.text.spans import occurrences
@@ -20,13 +20,15 @@ from clues_eval.utils.files import digest
 Rate = Annotated[float, Field(ge=0, le=1)]
 
 
-class Copy(NamedTuple):
+class AugmentedShot(NamedTuple):
+    """An altered copy of one context with its questions, and the name of the operation that made it."""
+
     operation: str
     examples: list[Example]
 
 
 class Eda(BuiltIn):
-    """A rate is the share of a text's words that its operation touches; 0 turns the operation off."""
+    """Makes altered copies of examples. Each rate is the share of words that an operation touches; 0 turns it off."""
 
     replace: Rate = 0.3
     insert: Rate = 0.2
@@ -44,41 +46,43 @@ class Eda(BuiltIn):
         return self
 
     def model_post_init(self, context: Any) -> None:
-        _ = self.own_synonyms  # now, so that a fault shows at once and they travel to workers
+        _ = self.own_synonyms  # read now, so that a fault shows at once and workers get them with the method
 
     @property
     def rates(self) -> dict[str, float]:
         return {name: rate for name in OPERATIONS if (rate := getattr(self, name))}
 
     @cached_property
-    def own_synonyms(self) -> sources.Synonyms | None:
-        return sources.from_path(Path(self.synonyms)) if self.synonyms else None
+    def own_synonyms(self) -> Synonyms | None:
+        return read_synonyms(Path(self.synonyms)) if self.synonyms else None
 
     def identity(self) -> dict[str, Any]:
         return super().identity() | ({"synonyms": digest(self.own_synonyms)} if self.synonyms else {})
 
-    def copies_of(self, task: TaskInfo, shot: Sequence[Example], seed: int) -> list[Copy]:
-        """Of one context with all its questions. They depend on no other shot."""
+    def copies_of(self, task: TaskInfo, shot: Sequence[Example], seed: int) -> list[AugmentedShot]:
+        """Make the copies of one shot, a context with all its questions. Answers and candidates stay unchanged."""
         query, rates = shot[0].query, self.rates
         needed = self.copies and rates.keys() & {"replace", "insert"}
-        synonyms = self.own_synonyms or (sources.for_language(task.language) if needed else {})
-        kept = set() if task.labels else {span for e in shot for span in (*e.answer, *e.query.candidates)}
+        synonyms = self.own_synonyms or (default_synonyms(task.language) if needed else {})
+        protected = set() if task.labels else {span for e in shot for span in (*e.answer, *e.query.candidates)}
         texts = [
-            Text(
+            EditableText(
                 part,
-                [place for span in sorted(kept) for place in occurrences(part, span)],
+                [found for span in sorted(protected) for found in occurrences(part, span)],
                 is_segmented(task),
                 synonyms,
             )
             for part in query.segments
         ]
-        draw = random.Random(ascii([seed, query.context]))
-        order, copies = draw.sample(list(rates), len(rates)), []
+        rng = random.Random(ascii([seed, query.context]))
+        order, copies = rng.sample(list(rates), len(rates)), []
         for number in range(self.copies):
             name = order[number % len(order)]
-            segments = tuple(OPERATIONS[name](text, rates[name], draw) for text in texts)
+            segments = tuple(OPERATIONS[name](text, rates[name], rng) for text in texts)
             context = "\n".join(segments)
             copies.append(
-                Copy(name, [replace(e, query=replace(e.query, context=context, segments=segments)) for e in shot])
+                AugmentedShot(
+                    name, [replace(e, query=replace(e.query, context=context, segments=segments)) for e in shot]
+                )
             )
         return copies

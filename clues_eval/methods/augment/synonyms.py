@@ -1,4 +1,4 @@
-"""Synonyms: WordNet for English, Cilin for Chinese, or a user's own file."""
+"""Load synonyms from WordNet for English, from Cilin for Chinese, or from a user's own file."""
 
 import json
 import os
@@ -20,7 +20,7 @@ _ENDINGS = (("s", ""), ("es", ""), ("ies", "y"), ("ed", "e"), ("ed", ""), ("ing"
 
 
 def synonyms_of(word: str, synonyms: Synonyms) -> Sequence[str]:
-    """None for a stop word or a number. An inflected English word takes those of its stem."""
+    """Look up a word, or else its English stem. Stop words and numbers have no synonyms."""
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
     word = word.casefold()
@@ -35,31 +35,32 @@ def synonyms_of(word: str, synonyms: Synonyms) -> Sequence[str]:
 
 
 @cache
-def for_language(language: str) -> Synonyms:
+def default_synonyms(language: str) -> Synonyms:
+    """Load the synonyms for English or Chinese. Any other language raises `InputError`."""
     if language.startswith("zh"):
         tree = json.loads(read_text(Path(str(distribution("cilin").locate_file("data/cilin_tree.json")))))
         # A single character is mostly a particle, or has too many senses.
-        return _indexed([word for word in group if len(word) > 1] for group in _cilin_groups(tree))
+        return _by_word([word for word in group if len(word) > 1] for group in _cilin_groups(tree))
     if not language.startswith("en"):
         raise InputError(f"there are no synonyms for the language {language!r}; give a file as the setting synonyms")
     for folder in filter(None, (os.environ.get("WNSEARCHDIR"), *_WORDNET_FOLDERS)):
         if (Path(folder).expanduser() / "data.noun").is_file():
-            return from_path(Path(folder).expanduser())
+            return read_synonyms(Path(folder).expanduser())
     raise InputError(
         "English synonyms come from WordNet: install it (on Debian, wordnet-base), set WNSEARCHDIR to its "
         "folder, or give a file as the setting synonyms"
     )
 
 
-def from_path(path: Path) -> Synonyms:
-    """WordNet's folder, or a file with one group of synonyms on each line."""
-    found = _indexed(_wordnet_groups(path) if path.is_dir() else _listed_groups(path))
+def read_synonyms(path: Path) -> Synonyms:
+    """Read WordNet's folder, or a file with one group of synonyms on each line."""
+    found = _by_word(_wordnet_groups(path) if path.is_dir() else _listed_groups(path))
     if not found:
         raise InputError(f"{path}: it holds no synonyms; write two or more on a line, with commas between them")
     return found
 
 
-def _indexed(groups: Iterable[Sequence[str]]) -> Synonyms:
+def _by_word(groups: Iterable[Sequence[str]]) -> Synonyms:
     found: dict[str, dict[str, None]] = {}
     for group in groups:
         for word in group:

@@ -1,1 +1,1 @@
-"""Methods without a model: the floors, and keyword rules."""
+"""Baselines that need no model: trivial answers, and keyword rules."""

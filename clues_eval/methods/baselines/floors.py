@@ -1,16 +1,16 @@
-"""Methods that learn next to nothing. A score means little until it beats them."""
+"""Trivial baselines. A method's score means little until it is higher than theirs."""
 
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from typing import ClassVar
 
 from clues_eval.methods.base import BuiltIn, EachQuery
-from clues_eval.protocol import Example, Predictor, Query, TaskInfo
+from clues_eval.protocol import Answer, Example, Predictor, Query, TaskInfo
 
 
 class Empty(BuiltIn):
-    """Always the empty set."""
+    """Always answers with the empty set."""
 
     name: ClassVar[str] = "empty"
 
@@ -19,34 +19,45 @@ class Empty(BuiltIn):
 
 
 class Majority(BuiltIn):
-    """The commonest training answer; among a passage's own candidates, the one it mentions most."""
+    """Answers with the most common training answer to the same question.
+
+    Where each passage has candidates of its own, it picks the one that the passage mentions most often.
+    """
 
     name: ClassVar[str] = "majority"
 
     def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
+        counts: defaultdict[str, Counter[Answer]] = defaultdict(Counter)
+        for example in train:
+            counts[example.query.question][example.answer] += 1
+        by_question = {question: count.most_common(1)[0][0] for question, count in counts.items()}
+        overall = Counter(example.answer for example in train).most_common(1)[0][0] if train else task.labels[:1]
+
         def answer(query: Query) -> Collection[str]:
             if query.candidates and not task.labels:
                 return [max(query.candidates, key=query.context.count)]
-            same_question = [example for example in train if example.query.question == query.question]
-            counts = Counter(example.answer for example in same_question or train)
-            return counts.most_common(1)[0][0] if counts else task.labels[:1]
+            return by_question.get(query.question, overall)
 
         return EachQuery(answer)
 
 
 class Random(BuiltIn):
-    """A random candidate; where there are none, one random word or, half the time if allowed, nothing."""
+    """Answers with a random candidate or, where there are none, a random word of the context.
+
+    If a task without candidates allows the empty set, that is the answer half of the time.
+    """
 
     name: ClassVar[str] = "random"
 
     def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
-        split = random.Random("".join(example.query.context for example in train).encode(errors="replace")).random()
+        contexts = "".join(example.query.context for example in train)
+        split_seed = random.Random(contexts.encode(errors="replace")).random()
 
         def answer(query: Query) -> Collection[str]:
-            # Seeded by the query, so that the draw does not depend on the queries around it.
-            draw = random.Random(ascii([seed, split, query.context, query.question]))
-            if not query.candidates and task.allows_empty and draw.random() < 0.5:
+            # Seeded by the query, so that the answer does not depend on the queries around it.
+            rng = random.Random(ascii([seed, split_seed, query.context, query.question]))
+            if not query.candidates and task.allows_empty and rng.random() < 0.5:
                 return []
-            return [draw.choice(query.candidates or query.context.split() or [""])]
+            return [rng.choice(query.candidates or query.context.split() or [""])]
 
         return EachQuery(answer)

@@ -1,4 +1,4 @@
-"""The YAML file of keywords and patterns, by label or entity type."""
+"""Read the YAML file of `rules`, which lists keywords and patterns for each label or entity type."""
 
 import re
 from pathlib import Path
@@ -10,11 +10,13 @@ FORMAT = 1
 
 
 class Rule(Declared):
+    """The keywords and regular expressions that indicate one label or entity type."""
+
     keywords: list[Text] = []
     patterns: list[Text] = []
 
-    def places(self, text: str) -> list[Span]:
-        """A keyword matches whole words in any case. A pattern's place is its first group, if it has one."""
+    def find_spans(self, text: str) -> list[Span]:
+        """Find the matches: keywords as whole words in any case, and patterns by their first group if they have one."""
         literal = (
             match.span() for word in self.keywords for match in re.finditer(re.escape(word), text, re.IGNORECASE)
         )
@@ -30,10 +32,11 @@ class _RuleFile(Declared):
 
 
 def read_rules(path: Path) -> dict[str, Rule]:
-    return read_yaml(path, "a file of rules", FORMAT, _RuleFile, _checked)
+    """Return the rule for each label or type. A faulty file raises `InputError` with its line."""
+    return read_yaml(path, "a file of rules", FORMAT, _RuleFile, _check_patterns)
 
 
-def _checked(file: _RuleFile) -> dict[str, Rule]:
+def _check_patterns(file: _RuleFile) -> dict[str, Rule]:
     for name, rule in file.rules.items():
         for index, pattern in enumerate(rule.patterns):
             try:

@@ -1,3 +1,5 @@
+"""The method `rules`: keywords, regular expressions and a gazetteer."""
+
 from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import cached_property
@@ -14,7 +16,10 @@ from clues_eval.utils.progress import note
 
 
 class Rules(BuiltIn):
-    """Keywords and patterns from a file; for NER also a gazetteer of the training answers."""
+    """Matches keywords and patterns from a file. For NER it also finds the names in the training answers.
+
+    A text gets the label with the most matches. The training set breaks ties, in favour of the more common label.
+    """
 
     file: str | None = None
 
@@ -22,7 +27,7 @@ class Rules(BuiltIn):
     added: ClassVar[set[str]] = {"file"}
 
     def model_post_init(self, context: Any) -> None:
-        _ = self.rules  # now, so that a fault shows at once and the rules travel to workers
+        _ = self.rules  # read now, so that a fault shows at once and workers get the rules with the method
 
     @cached_property
     def rules(self) -> dict[str, Rule]:
@@ -33,8 +38,8 @@ class Rules(BuiltIn):
         return ("classification", "pair", "ner") if self.file else ("ner",)
 
     def identity(self) -> dict[str, Any]:
-        written = {name: rule.model_dump() for name, rule in self.rules.items()}
-        return super().identity() | ({"rules": digest(list(written.items()))} if self.file else {})
+        content = {name: rule.model_dump() for name, rule in self.rules.items()}
+        return super().identity() | ({"rules": digest(list(content.items()))} if self.file else {})
 
     def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
         if task.labels and not self.file:
@@ -47,26 +52,30 @@ class Rules(BuiltIn):
         return self._for_labels(task, train) if task.labels else self._for_entities(task, train)
 
     def _for_labels(self, task: TaskInfo, train: Sequence[Example]) -> Predictor:
-        seen = Counter(label for example in train for label in example.answer)
-        commonest_first = sorted(task.labels, key=lambda label: -seen[label])
+        counts = Counter(label for example in train for label in example.answer)
+        commonest_first = sorted(task.labels, key=lambda label: -counts[label])
 
         def answer(query: Query) -> Collection[str]:
-            hits = {label: len(self.rules[label].places(query.context)) for label in task.labels if label in self.rules}
+            hits = {
+                label: len(self.rules[label].find_spans(query.context)) for label in task.labels if label in self.rules
+            }
             matched = sorted((label for label in commonest_first if hits.get(label)), key=lambda label: -hits[label])
             return matched[: task.max_answers] or ([] if task.allows_empty else commonest_first[:1])
 
         return EachQuery(answer)
 
     def _for_entities(self, task: TaskInfo, train: Sequence[Example]) -> Predictor:
-        known = {(name, example.query.question) for example in train for name in example.answer}
-        ruled = {question: self.rules[kind] for question, kind in task.entity_types.items() if kind in self.rules}
+        gazetteer = {(name, example.query.question) for example in train for name in example.answer}
+        rule_of = {question: self.rules[kind] for question, kind in task.entity_types.items() if kind in self.rules}
 
         def answer(query: Query) -> Collection[str]:
             text = query.context
             found = [
-                (name, span, kind) for name, kind in known if name in text for span in whole_occurrences(text, name)
+                (name, span, kind) for name, kind in gazetteer if name in text for span in whole_occurrences(text, name)
             ]
-            found += [(text[slice(*span)], span, kind) for kind, rule in ruled.items() for span in rule.places(text)]
+            found += [
+                (text[slice(*span)], span, kind) for kind, rule in rule_of.items() for span in rule.find_spans(text)
+            ]
             taken: list[Span] = []
             names = set()
             # Longest first and across types, so that "York" is not also found inside "New York Times".
