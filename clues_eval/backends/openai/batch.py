@@ -79,7 +79,9 @@ class BatchJob:
         earlier: dict[str, Outcome] = {key: Reply.from_json(record) for key, record in state.uncached.items()}
         if state.file_id and not state.batch_id:
             state.batch_id = self._call(self._find)
-            if not state.batch_id:
+            if state.batch_id:
+                self._save()
+            else:
                 self._release(Charge())
         return earlier | (self._collect(state.batch_id) if state.batch_id else {})
 
@@ -185,7 +187,7 @@ class BatchJob:
         outcomes: dict[str, Outcome] = {}
         for file_id in filter(None, (batch.output_file_id, batch.error_file_id)):
             file = self._call(partial(self.sender.connection.api.files.content, file_id))
-            for row in jsonlines.Reader(io.BytesIO(file.content)).iter(skip_empty=True):
+            for row in jsonlines.Reader(io.BytesIO(file.content)).iter(type=dict, skip_empty=True):
                 key, response = row["custom_id"], row.get("response")
                 try:
                     if response:

@@ -164,9 +164,8 @@ def _failed_completion(server: Server, error: dict[str, Any]) -> Reply:
 def _content(message: dict[str, Any], kind: str) -> str | None:
     """The message's parts of one kind, joined. A plain string is one part of text; thinking is another kind."""
     content = message.get("content")
-    parts = content if isinstance(content, list) else [content] * isinstance(content, str)
-    typed = [{"type": "text", "text": part} if isinstance(part, str) else part for part in parts]
-    found = [part[kind] for part in typed if part.get("type") == kind]
+    parts: list[Any] = [{"type": "text", "text": content}] if isinstance(content, str) else content or []
+    found = [part[kind] for part in parts if part.get("type") == kind]
     return "".join(found) if found else None
 
 
