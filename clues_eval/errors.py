@@ -13,9 +13,10 @@ class CluesError(Exception):
 
     Example:
         >>> try:
-        ...     load_run("no/such/folder")
-        ... except CluesError as error:
+        ...     clues_eval.load_run("no/such/folder")
+        ... except clues_eval.CluesError as error:
         ...     print(error)
+        no/such/folder: this is not a run: there is no such folder
     """
 
     exit_code = 1

@@ -80,7 +80,7 @@ def check(
         The problems by task.
 
     Example:
-        >>> assert check("tfidf", tasks=["sentiment"], settings={"analyzer": "char"})
+        >>> assert clues_eval.check("tfidf", tasks=["sentiment"], settings={"analyzer": "char"})
     """
     name, construct = _constructor(method, dict(settings or {}))
     # Whatever a method prints is progress, not a result.

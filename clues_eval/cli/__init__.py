@@ -21,6 +21,7 @@ for command in (
     results.table,
     results.compare,
     variance.variance,
+    variance.power,
     boards.submit,
     boards.verify,
     boards.leaderboard,

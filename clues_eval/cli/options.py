@@ -1,7 +1,5 @@
 """Options that several commands share, and how their text is read."""
 
-import json
-import math
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,6 +8,7 @@ from typer import Argument, Option
 from clues_eval.errors import InputError
 from clues_eval.runner.workers import Executor
 from clues_eval.utils.ranges import expand_ranges
+from clues_eval.utils.settings import parse_value
 
 MethodName = Annotated[
     str, Argument(metavar="METHOD", help="A built-in or plug-in name, package.module:Name or file.py:Name.")
@@ -34,7 +33,6 @@ AnyFormat = Annotated[
 File = Annotated[str, Argument(metavar="FILE", help="A file, a saved data set's folder, or hf:OWNER/NAME.")]
 Seed = Annotated[int, Option(min=0, max=2**31, help="For everything random.")]
 Force = Annotated[bool, Option("--force", help="Replace what is there.")]
-_WORDS = {"true": True, "false": False, "null": None, "None": None, "True": True, "False": False}
 
 
 def names(text: str | None) -> list[str] | None:
@@ -71,13 +69,5 @@ def method_settings(model: str | None, assignments: list[str] | None) -> dict[st
             raise InputError(f"--set: expected KEY=VALUE, not {assignment!r}")
         if key in settings:
             raise InputError(f"--set: {key} is given twice")
-        settings[key] = _value(text)
+        settings[key] = parse_value(text)
     return settings
-
-
-def _value(text: str) -> Any:
-    try:
-        value = _WORDS[text] if text in _WORDS else json.loads(text)
-    except ValueError:
-        return text
-    return text if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,52 +1,59 @@
 """The report of `variance`: where the noise in a score comes from."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import groupby
-from typing import Any
+from statistics import quantiles
 
+from clues_eval.metrics import common_metric
 from clues_eval.report.board import interval_text
-from clues_eval.report.comparison import Rows
 from clues_eval.report.notes import caveats_of
-from clues_eval.report.runs import group_values
+from clues_eval.report.split_causes import cause_tables, missing_data_notes
 from clues_eval.report.table import BLANK, Document, Table, Value, number, table_of, text
+from clues_eval.report.variance_columns import Records, answer_text, by_group, clip, heading, overlap_note, score_name
 from clues_eval.runner.run import Run
 from clues_eval.stats.variance import variance_rows
 
 _FLIPS_SHOWN = 3
+_MAX_SPLIT_COLUMNS = 10
+_MAX_ANSWERS = 5
 
 
-def variance_report(runs: Sequence[Run]) -> Document:
+def variance_report(runs: Sequence[Run], list_flips: bool = True) -> Document:
+    """Lay out a variance study of these runs. Its `data` holds all rows, of which the tables show some."""
     found, named = variance_rows(runs), len(runs) > 1
-    noise = _noise_table(found["components"], named, runs)
-    tables = [_split_table(found["splits"], named), noise]
+    notes = [*_noise_notes(found["components"], runs), *missing_data_notes(found), *caveats_of(runs)]
+    tables = [_split_table(found["splits"], named), _noise_table(found["components"], named, notes)]
     if named:
         tables.append(_size_table(found["components"]))
     if found["templates"]:
         tables.append(_template_table(found["templates"], named))
-    if found["flips"]:
-        tables.append(_flip_table(found["flips"], runs))
+    tables += cause_tables(found, named)
+    if found["flips"] and list_flips:
+        tables.append(_flip_table(found["flips"], named))
     title = f"Variance of {runs[0].name}" if not named else f"Variance of {len(runs)} runs"
-    return Document(title, tables, {"format": 1, **found, "notes": noise.notes}, found["components"])
+    metric = common_metric(row["metric"] for row in found["components"])
+    data = {"format": 1, "metric": metric, **found, "notes": notes}
+    return Document(title, tables, data, found["components"])
 
 
-def _key(row: Mapping[str, Any]) -> tuple[Any, ...]:
-    return row["run"], row["task"], row["shots"], row["template"]
+def _split_table(rows: Records, named: bool) -> Table:
+    groups = by_group(rows)
+    if len({row["split"] for row in rows}) <= _MAX_SPLIT_COLUMNS:
+        shown = [heading(some[0], named) | {f"Split {r['split']}": number(r["mean"]) for r in some} for some in groups]
+        return table_of(f"{score_name(rows)} of each split", shown)
+    shown = []
+    for some in groups:
+        scores = [row["mean"] for row in some]
+        quartiles = quantiles(scores * 2 if len(scores) == 1 else scores, method="inclusive")
+        spread = zip(("Lowest", "25%", "Median", "75%", "Highest"), (min(scores), *quartiles, max(scores)), strict=True)
+        shown.append(heading(some[0], named) | {"Splits": number(len(some), "d")} | {k: number(v) for k, v in spread})
+    return table_of(f"{score_name(rows)} over the splits", shown)
 
 
-def _heading(row: Mapping[str, Any], named: bool) -> dict[str, Value]:
-    return {"Run": text(row["run"]) if named else BLANK, **group_values(*_key(row)[1:])}
-
-
-def _split_table(rows: Rows, named: bool) -> Table:
-    groups = [list(group) for _, group in groupby(rows, _key)]
-    shown = [_heading(some[0], named) | {f"Split {row['split']}": number(row["s1"]) for row in some} for some in groups]
-    return table_of("S1 of each split", shown)
-
-
-def _noise_table(rows: Rows, named: bool, runs: Sequence[Run]) -> Table:
+def _noise_table(rows: Records, named: bool, notes: Sequence[str]) -> Table:
     shown = [
         {
-            **_heading(row, named),
+            **heading(row, named),
             "Mean": number(row["mean"]),
             "±": number(row["std"]),
             "95% interval": Value(interval_text(row["low"], row["high"]), row["low"]),
@@ -60,6 +67,10 @@ def _noise_table(rows: Rows, named: bool, runs: Sequence[Run]) -> Table:
         }
         for row in rows
     ]
+    return table_of("Where the noise comes from", shown, notes)
+
+
+def _noise_notes(rows: Records, runs: Sequence[Run]) -> list[str]:
     notes = [
         "The percentages are shares of the mean's variance. They are rough: a few splits can differ widely by chance.",
         "Detectable is the smallest gap to an equally noisy method that this design finds four times in five; "
@@ -73,26 +84,28 @@ def _noise_table(rows: Rows, named: bool, runs: Sequence[Run]) -> Table:
         notes.append("For icl the seed sets the order of the demonstrations, so Seeds is the effect of order.")
     if any(row["splits"] == 1 for row in rows):
         notes.append("With one split, the variance between splits is unknown and is left out.")
-    return table_of("Where the noise comes from", shown, notes + caveats_of(runs))
+    fresh = {(run.name, r.cell.task, r.cell.shots) for run in runs for r in run.cells if r.unofficial}
+    notes += ["Some splits were drawn afresh. They are unofficial, and never rank."] if fresh else []
+    return notes + overlap_note([row["overlap"] for row in rows if (row["run"], row["task"], row["shots"]) in fresh])
 
 
-def _size_table(rows: Rows) -> Table:
+def _size_table(rows: Records) -> Table:
     shown: dict[tuple[str, str, str], dict[str, Value]] = {}
     tasks = list(dict.fromkeys(row["task"] for row in rows))
     shots = {f"{count} shots": BLANK for count in sorted({row["shots"] for row in rows})}
     for row in sorted(rows, key=lambda row: (tasks.index(row["task"]), row["parameters"] or 0)):
         size = number(row["parameters"] / 1e6, ".1f", "M") if row["parameters"] else text("not reported")
-        heading = {"Task": _heading(row, True)["Task"], "Run": text(row["run"]), "Parameters": size, **shots}
-        shown.setdefault((row["task"], row["template"], row["run"]), heading)[f"{row['shots']} shots"] = number(
+        start = {"Task": heading(row, True)["Task"], "Run": text(row["run"]), "Parameters": size, **shots}
+        shown.setdefault((row["task"], row["template"], row["run"]), start)[f"{row['shots']} shots"] = number(
             row["std"]
         )
     return table_of("Standard deviation over splits, by model size and shots", list(shown.values()))
 
 
-def _template_table(rows: Rows, named: bool) -> Table:
+def _template_table(rows: Records, named: bool) -> Table:
     shown = [
         {
-            **_heading({**row, "template": "default"}, named),
+            **heading({**row, "template": "default"}, named),
             "Template": text(row["template"]),
             "Mean": number(row["mean"]),
             "± over templates": number(row["template_std"]),
@@ -104,28 +117,26 @@ def _template_table(rows: Rows, named: bool) -> Table:
     return table_of("Prompt sensitivity", shown, [note])
 
 
-def _flip_table(rows: Rows, runs: Sequence[Run]) -> Table:
-    contexts = {
-        (run.name, task, item.id): item.query.context
-        for run in runs
-        for task, some in run.items.items()
-        for item in some
-    }
-    shown = []
-    for _, group in groupby(rows, _key):
-        for row in list(group)[:_FLIPS_SHOWN]:
-            answers = [a if isinstance(a, str) else "; ".join(a) or "(none)" for a in row["answers"].values()]
-            shown.append(
-                {
-                    **_heading(row, len(runs) > 1),
-                    "Item": text(row["id"]),
-                    "Context": text(_clip(contexts[row["run"], row["task"], row["id"]], 36)),
-                    "Answer of each split": text(" / ".join(_clip(answer, 14) for answer in answers)),
-                }
-            )
-    note = f"At most {_FLIPS_SHOWN} of each row's flips, the least settled first; --format json lists them all."
+def _flip_table(rows: Records, named: bool) -> Table:
+    shown = [
+        {
+            **heading(row, named),
+            "Item": text(row["id"]),
+            "Context": text(clip(row["context"], 36)),
+            "Answer of each split": text(_answers_text(row["answers"])),
+        }
+        for group in by_group(rows)
+        for row in group[:_FLIPS_SHOWN]
+    ]
+    note = f"At most {_FLIPS_SHOWN} for each task and shot count, the least stable first; --format json lists them all."
     return table_of("Items whose answer flips between splits", shown, [note])
 
 
-def _clip(value: str, length: int) -> str:
-    return value if len(value) <= length else value[: length - 3] + "..."
+def _answers_text(by_split: Mapping[int, str | Sequence[str]]) -> str:
+    """In the splits' order; or, for many splits, the commonest answers with their counts."""
+    answers = [answer_text(answer) for answer in by_split.values()]
+    if len(answers) <= _MAX_ANSWERS:
+        return " / ".join(clip(answer, 14) for answer in answers)
+    counts = Counter(answers).most_common()
+    commonest = [f"{clip(answer, 14)} ×{count}" for answer, count in counts[:3]]
+    return " / ".join(commonest + ["..."] * (len(counts) > 3))

@@ -70,8 +70,9 @@ def evaluate(
             other cells are done, if the method returned something that the protocol does not allow.
 
     Example:
-        >>> run = evaluate(load_method("tfidf"), "starter", tasks=["sentiment"], splits=range(1, 21))
-        >>> run.to_frame().groupby("shots").s1.std()
+        >>> method = clues_eval.load_method("tfidf")
+        >>> run = clues_eval.evaluate(method, "starter", tasks=["sentiment"], shots=[10, 30], splits=range(1, 9))
+        >>> deviations = run.to_frame().groupby("shots").s1.std()
     """
     require_method(method)
     check_executor(method, executor, workers)
@@ -98,7 +99,7 @@ def evaluate(
             info(f"Resuming {folder.path}: {done} of {len(cells)} cells are done.")
         with workers_for(method, executor, workers, len(dispatcher.remaining)) as started:
             dispatcher.run(started)
-    run = load_run(folder.path)
+    run = load_run(folder.path, {name: task.test for name, task in chosen.items()})
     _note_contamination(run)
     if not run.complete:
         note(incomplete_message(run))

@@ -41,6 +41,24 @@ def test_variance_finds_the_source_of_the_noise(tmp_path, source):
     assert len(found.flips) == (42 if source == "split" else 0)
 
 
+def test_flipped_items_come_with_their_texts_and_s1_in_any_metric(runs, starter):
+    run, items = clues_eval.load_run(runs / "good"), {item.id: item for item in starter["entities"].test}
+    flips, scores = clues_eval.variance(run).flips, run.to_frame(items=True).groupby("id").s1
+    assert set(flips.id) == set(scores.std()[scores.std() > 0].index) != set()
+    assert list(flips["std"]) == pytest.approx(sorted(scores.std()[flips.id], reverse=True))
+    for row in flips.itertuples():
+        query, [gold] = items[row.id].query, items[row.id].gold
+        assert (row.context, row.question, set(row.gold)) == (query.context, query.question, gold)
+    assert clues_eval.variance(run, metric="entity-f1").flips.equals(flips)
+
+
+def test_a_metric_changes_the_means_and_is_named(runs):
+    found = cli("variance", runs / "empty", "--metric", "entity-f1", "--format", "json").json()
+    [row], split = found["components"], found["splits"][0]
+    assert (found["metric"], row["metric"], row["mean"], split["mean"]) == ("entity-f1", "entity-f1", 0, 0)
+    assert split["s1"] == clues_eval.variance(runs / "empty").components["mean"][0] > 0
+
+
 def test_with_one_seed_it_says_that_seed_and_split_cannot_be_told_apart(runs):
     assert "cannot be told apart" in cli("variance", runs / "good").out
     assert "cannot be told apart" not in cli("variance", runs / "poor").out

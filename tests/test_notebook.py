@@ -1,0 +1,21 @@
+"""Runs the manual's notebook in a real kernel."""
+
+import nbformat
+from nbclient import NotebookClient
+
+from tests.support import ROOT
+
+
+def test_the_notebook_shows_one_bar_for_each_run_its_tables_and_its_plots(tmp_path):
+    notebook = nbformat.read(ROOT / "docs/variance.ipynb", as_version=4)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert not any(cell.outputs for cell in code)
+    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [output for cell in code for output in cell.outputs]
+    assert [output for output in outputs if output.output_type == "stream"] == []
+    pages = [output.data.get("text/html", "") for output in outputs]
+    assert [page for page in pages if "<progress" in page] == [
+        '<progress value="30" max="30"></progress> 30/30 cells'
+    ] * 2
+    assert (sum("<table" in page for page in pages), sum("image/png" in output.data for output in outputs)) == (5, 4)
+    assert list(tmp_path.iterdir()) == []
