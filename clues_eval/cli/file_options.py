@@ -19,9 +19,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class FileFlags:
+    """The flags, with the names of the fields of `FileOptions`."""
+
     kind: Annotated[Kind | None, Option(help="Required: the kind of task.")] = None
     text: Annotated[str | None, Option(metavar="COLUMN[,COLUMN]", help="The text: two for a pair, else joined.")] = None
-    label: Annotated[str | None, Option(metavar="COLUMN", help="The label, answer or tags.")] = None
+    label: Annotated[str | None, Option(metavar="COLUMN", help="The label, answer or tags; or A,B,C if one-hot.")] = (
+        None
+    )
     question: Annotated[str | None, Option(metavar="COLUMN", help="Each row's own question.")] = None
     label_names: Annotated[str | None, Option(metavar="A,B|0=A,1=B|FILE", help="Names or order of labels.")] = None
     multi_label: Annotated[bool | None, Option("--multi-label/--single-label", help="Several labels in a cell?")] = None
@@ -34,12 +38,16 @@ class FileFlags:
     header: Annotated[bool | None, Option("--header/--no-header", help="Does the first row name the columns?")] = None
     sheet: Annotated[str | None, Option(metavar="NAME", help="An Excel sheet, or a data set's split.")] = None
     input_format: Annotated[str | None, Option(metavar="NAME", help="Such as csv, conll or label-studio.")] = None
+    offsets: Annotated[
+        str | None, Option(metavar="UNIT[,inclusive]", help="How entities' offsets count: characters, tokens, ...")
+    ] = None
     keep_repeats: Annotated[
         bool | None, Option("--keep-repeats/--drop-repeats", help="Repeated rows. Default: only --test keeps them.")
     ] = None
+    skip_checks: Annotated[bool, Option("--skip-checks", help="Accept a file that looks misread.")] = False
 
     def options(self) -> "FileOptions":
-        """The flags as the library takes them, for a labelled file."""
+        """Return the flags as the library takes them, for a labelled file."""
         from clues_eval.data.importing.options import FileOptions
 
         if self.kind is None:
@@ -47,12 +55,12 @@ class FileFlags:
         return FileOptions(**vars(self))
 
     def read_options(self) -> ReadOptions:
-        """The flags that concern the file's format, which need no `--kind`."""
+        """Return the flags that concern the file's format, which need no `--kind`."""
         return ReadOptions(self.encoding, self.separator, self.header, self.sheet, self.input_format)
 
 
 def with_file_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Turns the command's first parameter, a `FileFlags`, into one option for each of its fields."""
+    """Turn the command's first parameter, a `FileFlags`, into one option for each of its fields."""
 
     @wraps(command)
     def expanded(**given: Any) -> None:
@@ -66,7 +74,7 @@ def with_file_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def as_arguments(flags: FileFlags) -> list[str]:
-    """The flags again, for a command that the user is to run next."""
+    """Return the flags as arguments, for a command that the user is to run next."""
     switches = {"multi_label": "--single-label", "header": "--no-header", "keep_repeats": "--drop-repeats"}
     arguments = []
     for name, value in vars(flags).items():

@@ -1,7 +1,7 @@
-"""Reading and writing files: decoded with care, written atomically, and blamed by name and line."""
+"""Reading, hashing and atomically writing files. An error names the file and the line."""
 
-import codecs
 import hashlib
+import io
 import json
 import os
 import re
@@ -13,34 +13,29 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+import jsonlines
+
 from clues_eval.errors import CluesError, InputError
 
 _PACKAGE = Path(__file__).parents[1]
 MAX_FILE = 2**30
 MAX_NESTING = 100
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 def bundled(folder: str) -> Path:
-    """One of the four data folders: inside the package in a wheel, beside it in a checkout."""
+    """Return the path of a bundled data folder: inside the package in a wheel, beside it in a checkout."""
     installed = _PACKAGE / "_bundled"
     return (installed if installed.is_dir() else _PACKAGE.parent) / folder
 
 
 def digest(value: Any) -> str:
-    """The SHA-256 of bytes, or of a JSON value in canonical form."""
+    """Return the SHA-256 of bytes, or of a JSON value in canonical form."""
     data = value if isinstance(value, bytes) else json.dumps(value, sort_keys=True).encode()
     return hashlib.sha256(data).hexdigest()
 
 
 def file_digest(path: Path) -> str:
-    """For a file of any size."""
+    """Return the SHA-256 of a file of any size."""
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
@@ -49,6 +44,7 @@ def file_digest(path: Path) -> str:
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE) -> bytes:
+    """Read a whole file, and refuse one of more than `limit` bytes."""
     try:
         size = path.stat().st_size
         with path.open("rb") as file:  # a pipe has no size, so it is read up to the limit
@@ -60,43 +56,61 @@ def read_bytes(path: Path, limit: int = MAX_FILE) -> bytes:
     return content
 
 
-def marked_encoding(data: bytes) -> str | None:
-    return next((name for mark, name in _MARKS if data.startswith(mark)), None)
-
-
 def decode(data: bytes, source: object) -> str:
-    """UTF-8, or what a byte-order mark says. Guessing another encoding could silently change a span."""
-    encoding = marked_encoding(data) or "utf-8"
+    """Decode one of our own formats: UTF-8, 16 or 32, as JSON allows. A guessed code page could change a span."""
     try:
-        text = data.decode(encoding)
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{source}, line {line}: this is not UTF-8 text; save the file as UTF-8") from None
     if "\0" in text:
-        raise InputError(f"{source}: this is binary, or UTF-16 with no byte-order mark; save it as UTF-8")
-    return re.sub(r"\r+\n|\r", "\n", text)
+        raise InputError(f"{source}: it holds a NUL character, so this is not plain text; save it as UTF-8")
+    return unix_line_ends(text)
+
+
+def unix_line_ends(text: str) -> str:
+    """Turn every kind of line end into `\\n`."""
+    return re.sub(r"\r+\n|\r", "\n", text) if "\r" in text else text
 
 
 def read_text(path: Path, limit: int = MAX_FILE) -> str:
+    """Read and decode a whole file."""
     return decode(read_bytes(path, limit), path)
 
 
 def json_lines(text: str, source: object) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each object with its place, `FILE, line N`. Blank lines are skipped."""
+    """Yield each object of a JSON Lines text with its place, `FILE, line N`."""
     # Not splitlines(): it also splits at U+2028 and others, which are legal inside a JSON string.
-    for number, line in enumerate(text.split("\n"), start=1):
-        if line.strip():
-            yield f"{source}, line {number}", _json_object(line, source, number)
+    for number, value in json_values(text.split("\n"), source):
+        yield f"{source}, line {number}", _as_object(value, source, number)
+
+
+def json_values(lines: Iterable[str], source: object) -> Iterator[tuple[int, Any]]:
+    """Yield the number and the JSON value of each line that is not blank."""
+    number = 0
+
+    def counted() -> Iterator[str]:
+        nonlocal number
+        for number, line in enumerate(lines, start=1):  # noqa: B007
+            yield line
+
+    reader = jsonlines.Reader(counted(), loads=lambda line: parse_json(str(line), source, number))
+    try:
+        for value in reader.iter(skip_empty=True, allow_none=True):
+            yield number, value
+    except jsonlines.InvalidLineError as error:
+        raise error.__cause__ or error from None
 
 
 def read_stored(path: Path, what: str, version: int) -> dict[str, Any]:
-    """A JSON file that we wrote, in a format that this release knows."""
-    stored = _json_object(read_text(path), path)
+    """Read a JSON file that we wrote, and check that this release knows its format."""
+    stored = _as_object(parse_json(read_text(path), path), path, 1)
     check_format(stored.get("format"), path, what, version)
     return stored
 
 
 def check_format(found: object, path: Path, what: str, version: int) -> None:
+    """Refuse a stored file whose format version is missing, or newer than `version`."""
     if type(found) is not int or found < 1:
         raise InputError(f"{path}: this is not {what}: it has no format version")
     if found > version:
@@ -104,9 +118,9 @@ def check_format(found: object, path: Path, what: str, version: int) -> None:
 
 
 def parse_json(text: str, source: object, line: int | None = None) -> Any:
-    """A whole file's text, or with `line`, one line of JSON Lines."""
+    """Parse a whole file's text or, with `line`, one line of it. Repeated keys and deep nesting are refused."""
     try:
-        value = json.loads(text, object_pairs_hook=_without_repeats)
+        value = _DECODER.decode(text)
         if text.count("[") + text.count("{") > MAX_NESTING and _depth(value) > MAX_NESTING:
             raise RecursionError
     except json.JSONDecodeError as error:
@@ -131,10 +145,9 @@ def _depth(value: Any) -> int:
     return depth
 
 
-def _json_object(text: str, source: object, line: int | None = None) -> dict[str, Any]:
-    value = parse_json(text, source, line)
+def _as_object(value: Any, source: object, line: int) -> dict[str, Any]:
     if not isinstance(value, dict):
-        raise InputError(f"{source}, line {line or 1}: expected a JSON object, not {type(value).__name__}")
+        raise InputError(f"{source}, line {line}: expected a JSON object, not {type(value).__name__}")
     return value
 
 
@@ -146,12 +159,19 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return value
 
 
+_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats)
+_ENCODER = json.JSONEncoder(allow_nan=False)
+
+
 def as_json_lines(rows: Iterable[Any]) -> str:
-    return "".join(json.dumps(row, allow_nan=False) + "\n" for row in rows)
+    """Return rows as JSON Lines. Hashes of stored files depend on these exact bytes, which are ASCII."""
+    text = io.StringIO()
+    jsonlines.Writer(text, dumps=_ENCODER.encode).write_all(rows)
+    return text.getvalue()
 
 
 def as_json(value: Any) -> str:
-    """Indented, but with each list of plain values on one line, which keeps item scores readable."""
+    """Return indented JSON with each list of plain values on one line, which keeps item scores readable."""
     return _indented(value, "\n") + "\n"
 
 
@@ -167,7 +187,7 @@ def _indented(value: Any, indent: str) -> str:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """After a kill, an error or a full disk the path holds its old content or the new, never a part."""
+    """Open a file to write atomically: after a kill or an error the path holds the old content or the new."""
     partial = path.parent / f".{uuid.uuid4().hex}.partial"
     try:
         if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
@@ -188,13 +208,14 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
+    """Write a whole file through `replacing`."""
     with replacing(path) as file:
         file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
 
 
 @contextmanager
 def replace_folder(folder: Path) -> Iterator[Path]:
-    """A new folder that takes this one's place once it is filled, so that a failure changes nothing."""
+    """Yield a new folder that takes this one's place once it is filled, so that a failure changes nothing."""
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as staging:

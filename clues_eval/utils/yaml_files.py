@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 class Declared(BaseModel):
-    """A mapping in such a file."""
+    """The base class for the mappings of a user's YAML file. An unknown key is an error."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -32,7 +32,7 @@ class Declared(BaseModel):
 
 
 class Fault(ValueError):
-    """What is wrong under these nested keys."""
+    """An error in a YAML file, with the nested keys that lead to its line."""
 
     def __init__(self, keys: tuple[Any, ...], cause: object) -> None:
         super().__init__(cause)
@@ -40,7 +40,7 @@ class Fault(ValueError):
 
 
 def read_yaml(path: Path, what: str, version: int, shape: type[Shape], interpret: Callable[[Shape], T]) -> T:
-    """`interpret` may raise a `Fault`."""
+    """Read a file, validate it as `shape`, and return what `interpret` makes of it, which may raise a `Fault`."""
     text = read_text(path, MAX_SIZE)
     try:
         declared = yaml.load(text, _TextLoader)

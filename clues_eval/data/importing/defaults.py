@@ -1,4 +1,4 @@
-"""A first wording for a task that came with none. The task file is there to improve on it."""
+"""The default description, question, template and label words of an imported task."""
 
 import re
 from collections import Counter
@@ -28,7 +28,7 @@ _MOST_LISTED = 8
 
 
 def language_of(texts: Sequence[str]) -> str:
-    """`und` is the code for a language that is not determined, and is taken as "not English"."""
+    """Guess the texts' language code. `und` stands for one that is not determined, and is not English."""
     text = " ".join(text[:300] for text in texts[:500])
     for language, script in _SCRIPTS.items():
         if 10 * len(re.findall(script, text)) > len(text):
@@ -38,11 +38,13 @@ def language_of(texts: Sequence[str]) -> str:
 
 
 def spoken(label: str) -> str:
+    """Return a label as words: `CARD_LOST` becomes `card lost`."""
     word = label.replace("_", " ").strip() or label
     return word.lower() if word.isupper() else word
 
 
 def default_question(info: TaskInfo) -> str:
+    """Return the question of a task with labels, which lists them if they are few."""
     words = list(map(spoken, info.labels))
     if len(words) > _MOST_LISTED or info.max_answers is None:
         return "Which label fits?"
@@ -52,10 +54,12 @@ def default_question(info: TaskInfo) -> str:
 
 
 def entity_question(name: str) -> str:
+    """Return the question that asks for one entity type."""
     return f"List all the {name} names in the context"
 
 
 def worded(info: TaskInfo) -> TaskInfo:
+    """Return the task with a default description, template and label words."""
     template = default_template(info)
     words = {label: spoken(label) for label in info.labels}
     inference = {label: _LABEL_WORDS.get(label.casefold(), "") for label in info.labels}

@@ -1,59 +1,59 @@
-"""Entities from tags or offsets, and tags from entities."""
+"""Entities from tags, and tags from entities."""
 
+import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from clues_eval.data.importing.queries import joined
-from clues_eval.data.io.conll import TAG
-from clues_eval.text.spans import occurrences
+from clues_eval.data.io.tags import Scheme, parse_tag
+from clues_eval.text.spans import Span, occurrences
 
 _USUAL_TYPES = {"per": "person", "org": "organization", "loc": "location", "misc": "miscellaneous"}
 
 
+class Entity(NamedTuple):
+    """An entity's type as its file spells it, and its character offsets. The end is exclusive."""
+
+    type: str
+    start: int
+    end: int
+
+
 def type_name(tag_type: str) -> str:
+    """Return a type in plain words, for a question: `PER` becomes `person`."""
     plain = tag_type.casefold()
     return _USUAL_TYPES.get(plain, plain.replace("_", " ").replace("-", " "))
 
 
-def from_tags(tokens: Sequence[Any], tags: Sequence[Any]) -> list[tuple[str, str]]:
-    """(type, text) of each entity, from IOB1, IOB2, BIOES or BILOU tags. Raises `TypeError`."""
-    if len(tokens) != len(tags):
-        raise TypeError(f"{len(tokens)} tokens have {len(tags)} tags")
-    text, spans = joined(tokens)
-    entities: list[tuple[str, int, int]] = []
+def tokenized(cell: Any) -> tuple[str, list[Span]]:
+    """Return the text and its tokens' offsets, from a list of tokens or from a text that has spaces between them."""
+    if isinstance(cell, list):
+        return joined(cell)
+    return str(cell), [match.span() for match in re.finditer(r"\S+", str(cell))]
+
+
+def from_tags(tokens: Sequence[Any] | str, tags: Sequence[Any], scheme: Scheme = "prefixed") -> list[Entity]:
+    """Return the entities that tags mark in `tokenized(tokens)`. Raises `TypeError`."""
+    text, spans = tokenized(tokens)
+    if isinstance(tokens, str) and len(spans) != len(tags) == len(text):  # Chinese is tagged by character
+        spans = [(index, index + 1) for index in range(len(text))]
+    if len(spans) != len(tags):
+        raise TypeError(f"{len(spans)} tokens have {len(tags)} tags")
+    entities: list[Entity] = []
     open_type = None
-    for tag, (start, end) in zip(tags, spans, strict=True):
-        match = TAG.fullmatch(str(tag).strip())
-        if not match:
-            raise TypeError(f"{tag!r} is not a tag such as O, B-PER or I-PER; name numbers with --label-names")
-        prefix, kind = (match[1] or "O").upper(), match[2]
-        if kind and prefix in "IEL" and kind.casefold() == open_type:
-            entities[-1] = (*entities[-1][:2], end)
-        elif kind:
-            entities.append((kind, start, end))
-        open_type = kind.casefold() if kind and prefix in "BI" else None
-    return [(kind, text[start:end]) for kind, start, end in entities]
-
-
-def from_offsets(text: str, entities: Sequence[Any]) -> list[tuple[str, str]]:
-    """From `[start, end, type]` or `{"start", "end", "label"}`, as annotation tools export them."""
-    found = []
-    for entity in entities:
-        parts = (
-            [entity.get("start"), entity.get("end"), entity.get("label", entity.get("type"))]
-            if isinstance(entity, dict)
-            else entity
-        )
-        match parts:
-            case [int(start), int(end), str(kind)] if 0 <= start < end <= len(text) and kind.strip():
-                found.append((kind.strip(), text[start:end].strip()))
-            case _:
-                raise TypeError(f"the entity {entity!r:.60} is not a start, an end and a type within the text")
-    return found
+    for written, (start, end) in zip(tags, spans, strict=True):
+        if not (tag := parse_tag(str(written).strip(), scheme)):
+            raise TypeError(f"{written!r} is not a tag such as O, B-PER or I-PER; name numbers with --label-names")
+        if tag.position in "IE" and tag.type.casefold() == open_type:
+            entities[-1] = entities[-1]._replace(end=end)
+        elif tag.type:
+            entities.append(Entity(tag.type, start, end))
+        open_type = tag.type.casefold() if tag.position in "BI" else None
+    return entities
 
 
 def to_tags(tokens: Sequence[Any], entities: Mapping[str, Sequence[str]]) -> list[str]:
-    """IOB2 tags. Where predicted spans overlap, the longer one is kept."""
+    """Return IOB2 tags for names by type. Where predicted spans overlap, the longer one is kept."""
     text, spans = joined(tokens)
     tags = ["O"] * len(spans)
     for kind, name in sorted(((k, n) for k, some in entities.items() for n in some), key=lambda pair: -len(pair[1])):

@@ -1,24 +1,27 @@
-"""A labelled file as a task's declaration and its items. Every row that is left out is reported."""
+"""Reading labelled files into a task's declaration and its items. Every row that is left out is reported."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from clues_eval.data.importing import defaults, entities
-from clues_eval.data.importing.answers import classes, spans, tagged
-from clues_eval.data.importing.columns import Columns, choose_columns
+from clues_eval.data.importing import checks, defaults, entities
+from clues_eval.data.importing.classes import read_classes
+from clues_eval.data.importing.columns import Columns, choose_columns, with_one_hot_label
 from clues_eval.data.importing.options import FileOptions
 from clues_eval.data.importing.queries import QueryReader
-from clues_eval.data.importing.rows import Answered, LabelledRow, report, report_rows
+from clues_eval.data.importing.repeats import handle_repeats
+from clues_eval.data.importing.rows import AnsweredRow, LabelledRow, report, report_rows
+from clues_eval.data.importing.spans import read_spans
+from clues_eval.data.importing.tagged import read_entities
 from clues_eval.data.io.formats import Data, open_table
-from clues_eval.data.io.records import as_text
+from clues_eval.data.io.records import Record, as_text
 from clues_eval.data.items import Item
 from clues_eval.data.task import unlocated
 from clues_eval.data.task_file import read_task_file
 from clues_eval.errors import InputError, listing
-from clues_eval.protocol import Kind, Query, TaskInfo
+from clues_eval.protocol import TaskInfo
 from clues_eval.utils.progress import note
 
 MAX_ROWS = 2_000_000
@@ -26,17 +29,21 @@ MAX_ROWS = 2_000_000
 
 @dataclass(frozen=True)
 class LabelledData:
+    """What labelled files hold: the task that they imply, and each file's items."""
+
     info: TaskInfo
     question: str | None
-    """The one that every item shares, if there is such."""
+    """The question that every item shares, if there is one."""
     files: Sequence[Sequence[Item]]
     columns: Columns
     tag_types: Mapping[str, str]
     """For NER, each question's type as the file spells it."""
     end_mark: str
+    """What the file appends to each context to stand for "no answer"."""
     source: str = ""
     """The first file's name, for messages."""
     credits: Mapping[str, str] = field(default_factory=dict)
+    metric: str = "s1"
 
 
 class DataSource(NamedTuple):
@@ -64,27 +71,37 @@ def read_labelled(sources: Sequence[DataSource], options: FileOptions, name: str
     info = TaskInfo(name, options.kind, language=language)
     tag_types: dict[str, str] = {}
     if options.kind in ("classification", "pair"):
-        info, answered = classes(info, rows, readers[0], options)
+        info, answered = read_classes(info, rows, readers[0], options)
     elif options.kind == "ner" and not readers[0].columns.question:
-        info, answered, tag_types = tagged(info, rows, readers, options)
+        info, answered, tag_types = read_entities(info, rows, readers, options)
     else:
-        info, answered = spans(info, rows, mark)
-    if not any(gold[0] for _, _, gold in answered):
-        raise InputError(f"{source}: no row has an answer, so there is nothing to learn")
+        info, answered = read_spans(info, rows, mark)
+    files = [[entry for entry in answered if entry.row.file == number] for number in range(len(sources))]
+    for reader, own in zip(readers, files, strict=True):
+        checks.check_file(info, own, reader.columns, options.skip_checks)
+    training, test = ([e for e in answered if sources[e.row.file].is_test == is_test] for is_test in (False, True))
+    checks.check_together(info, training or test, test if training else [], source)
+    for reader in (reader for reader, own in zip(readers, files, strict=True) if not own):
+        raise InputError(f"{reader.table.source}: no row has a label in {reader.columns.label!r}")
     question = defaults.default_question(info) if info.labels and not readers[0].columns.question else None
     found = LabelledData(defaults.worded(info), question, [], readers[0].columns, tag_types, mark, source)
-    if options.task_file:
-        found, reworded = _declared(found, Path(options.task_file))
-        answered = [(row, replace(q, question=reworded.get(q.question, q.question)), gold) for row, q, gold in answered]
-    files = [_items(n, sources[n], reader, answered, found, options) for n, reader in enumerate(readers)]
-    return replace(found, files=files)
+    found, reworded = _declared(found, Path(options.task_file)) if options.task_file else (found, {})
+    items = []
+    for one, reader, own in zip(sources, readers, files, strict=True):
+        kept = handle_repeats(own, info.kind, options.keep_repeats, one.is_test)
+        items.append(_items(one.id_prefix, reader, kept, found, reworded))
+    return replace(found, files=items)
 
 
 def _open(data: Data, options: FileOptions) -> QueryReader:
     kind, given = options.kind, options.columns
-    table = open_table(data, options.read_options, entities=kind == "ner", labelled=True, tags=given.label)
-    if table.columns[:2] == ["tokens", "tags"] and (given.label or "").isdecimal():
-        given = replace(given, label="tags")
+    tokens = given.text[0] if given.text else None
+    table = open_table(
+        data, options.read_options, entities=kind == "ner", labelled=True, tags=given.label, tokens=tokens
+    )
+    if table.from_token_rows:
+        given = Columns(["tokens"], "tags" if "tags" in table.columns else None)
+    table = with_one_hot_label(table, given.label)
     return QueryReader(table, kind, choose_columns(table, kind, given, labelled=True))
 
 
@@ -102,27 +119,29 @@ def _end_mark(reader: QueryReader) -> str:
 
 def _rows(number: int, reader: QueryReader) -> list[LabelledRow]:
     rows: list[LabelledRow] = []
-    table, textless, headers = reader.table, [], []
+    table, left_out = reader.table, defaultdict[str, list[Record]](list)
     for record in table.records():
         if len(rows) == MAX_ROWS:
             raise table.error(record, f"a labelled file may hold {MAX_ROWS:,} rows")
-        if all(as_text(record.values.get(name)).casefold() == name.casefold() for name in reader.columns.names()):
-            headers.append(record)
+        if record.left_out:
+            left_out[record.left_out].append(record)
+        elif all(as_text(record.values.get(name)).casefold() == name.casefold() for name in reader.columns.names()):
+            left_out["it repeats the header"].append(record)
         elif query := reader.query(record):
             rows.append(LabelledRow(number, table, record, query, record.values.get(reader.columns.label or "")))
         else:
-            textless.append(record)
-    report(table, "left out, as a text is empty", textless)
-    report(table, "left out, as it repeats the header", headers)
+            left_out["a text is empty"].append(record)
+    for reason, records in left_out.items():
+        report(table, f"left out, as {reason}", records)
     if not rows:
-        cause = f": every row has an empty text in {', '.join(reader.columns.text)}" if textless else ""
+        cause = f": every row is left out, as {' or '.join(left_out)}" if left_out else ""
         raise InputError(f"{table.source}: the file holds no examples{cause}")
     return rows
 
 
 def _declared(found: LabelledData, path: Path) -> tuple[LabelledData, Mapping[str, str]]:
     """With the task file's wording in place of the defaults; and for NER, each question's new wording."""
-    info, question, credits, _ = read_task_file(path, found.info.name)
+    info, question, credits, metric = read_task_file(path, found.info.name)
     if info.kind != found.info.kind:
         raise InputError(f"{path}: it declares a task of kind {info.kind}, and --kind is {found.info.kind}")
     if stray := [label for label in found.info.labels if label not in info.labels]:
@@ -140,43 +159,19 @@ def _declared(found: LabelledData, path: Path) -> tuple[LabelledData, Mapping[st
     reworded = {old: new for old, new in asked_now.items() if new}
     tag_types = {reworded.get(old, old): kind for old, kind in found.tag_types.items()}
     question = found.question and (question or found.question)
-    return replace(found, info=info, question=question, tag_types=tag_types, credits=credits), reworded
+    return replace(found, info=info, question=question, tag_types=tag_types, credits=credits, metric=metric), reworded
 
 
 def _items(
-    number: int, source: DataSource, reader: QueryReader, answered: Answered, found: LabelledData, options: FileOptions
+    prefix: str, reader: QueryReader, answered: Sequence[AnsweredRow], found: LabelledData, reworded: Mapping[str, str]
 ) -> list[Item]:
     """Ids count the rows that were kept, so that a title or a blank line does not change them."""
-    own = [entry for entry in answered if entry[0].file == number]
-    keep = source.is_test if options.keep_repeats is None else options.keep_repeats
     items = []
     lost = []
-    for index, (row, query, gold) in enumerate(own if keep else _without_repeats(own, found.info.kind), start=1):
-        asked = replace(
-            query, question=found.question or query.question, candidates=found.info.labels or query.candidates
-        )
-        items.append(Item(f"{source.id_prefix}-{index}", asked, gold, {"parts": reader.parts(row.record)}))
+    for number, (row, query, gold, positions) in enumerate(answered, start=1):
+        question = found.question or reworded.get(query.question, query.question)
+        asked = replace(query, question=question, candidates=found.info.labels or query.candidates)
+        items.append(Item(f"{prefix}-{number}", asked, gold, {"parts": reader.parts(row.record)}, positions))
         lost += [row] if unlocated(items[-1:]) else []
     report_rows("kept, though the answer is not in the text", lost)
     return items
-
-
-def _without_repeats(answered: Answered, kind: Kind) -> Answered:
-    kept: dict[Query, Answered] = {}
-    repeats, conflicts = [], []
-    for row, query, gold in answered:
-        earlier = kept.setdefault(query, [])
-        if any(gold == other for _, _, other in earlier):
-            repeats.append(row)
-            continue
-        conflicts += [row] if earlier else []
-        if earlier and kind == "mrc":  # another annotator's answer to the same question
-            first, _, others = earlier.pop()
-            row, gold = first, tuple(sorted(dict.fromkeys([*others, *gold]), key=lambda answer: not answer))
-        earlier.append((row, query, gold))
-    # A tagged sentence is a row for each type, and may repeat in one type and differ in another.
-    differing = {row.record.place for row in conflicts}
-    report_rows("left out, as a repeat", [row for row in repeats if row.record.place not in differing])
-    fate = "taken as an alternative answer" if kind == "mrc" else "kept"
-    report_rows(f"{fate}, though an earlier one has the same text and another answer", conflicts)
-    return [entry for some in kept.values() for entry in some]

@@ -49,7 +49,12 @@ class FileOptions:
     def read_options(self) -> ReadOptions:
         """The options that concern the file's format."""
         return ReadOptions(
-            self.encoding, self.separator, self.header, self.sheet, self.input_format, self.columns.names()
+            self.encoding,
+            self.separator,
+            self.header,
+            self.sheet,
+            self.input_format,
+            ",".join(self.columns.names()).split(","),
         )
 
 

@@ -1,7 +1,8 @@
-"""The text side of a record: the same for a labelled file and for one that is to be labelled."""
+"""Reading a record's text as a query, in a labelled file and in one that is to be labelled alike."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from clues_eval.data.importing.columns import Columns
@@ -12,17 +13,29 @@ from clues_eval.text.spans import Span, is_unspaced
 
 
 def joined(tokens: Sequence[Any]) -> tuple[str, list[Span]]:
-    """The sentence, and where each token stands in it. Scripts without spaces get none."""
+    """Join tokens into a sentence, and return it with each token's offsets. Scripts without spaces get none."""
+    words = list(map(str, tokens))
+    # In Chinese or Japanese, punctuation and digits are tokens too, and only foreign words need a space.
+    unspaced = sum(is_unspaced(word[:1]) for word in words) > sum(map(_is_foreign_word, words))
     text, spans = "", []
-    for token in map(str, tokens):
-        text += "" if not text or (is_unspaced(text[-1]) and is_unspaced(token[:1])) else " "
+    for before, token in pairwise(["", *words]):
+        if unspaced:
+            text += " " * (_is_foreign_word(before) and _is_foreign_word(token))
+        elif text and not (is_unspaced(text[-1]) and is_unspaced(token[:1])):
+            text += " "
         spans.append((len(text), len(text) + len(token)))
         text += token
     return text, spans
 
 
+def _is_foreign_word(token: str) -> bool:
+    return len(token) > 1 and token[0].isalnum() and not is_unspaced(token[0])
+
+
 @dataclass(frozen=True)
 class QueryReader:
+    """Reads the queries of a table whose columns have been chosen."""
+
     table: RecordTable
     kind: Kind
     columns: Columns
@@ -30,12 +43,14 @@ class QueryReader:
     """A word that the file appends to each context, and that is no part of it."""
 
     def query(self, record: Record) -> Query | None:
-        """With no labels as candidates yet, and no question unless the file has one. None if a text is missing."""
+        """Return a record's query, or None if a text is missing. The task's labels and question are added later."""
         values = [record.values.get(column) for column in self.columns.text]
-        if len(values) == 1 and isinstance(values[0], list):
+        if len(values) == 1 and isinstance(values[0], list) and not any(isinstance(v, list | dict) for v in values[0]):
             values = values[0] if self.kind == "pair" else [joined(values[0])[0]]
         if any(isinstance(value, list | dict) for value in values) or (self.kind == "pair" and len(values) != 2):
-            raise self.table.error(record, f"{', '.join(self.columns.text)} must hold plain text, not {values!r:.60}")
+            raise self.table.error(
+                record, f"{', '.join(self.columns.text)} must hold plain text, not {values!r:.60}; is --text right?"
+            )
         texts = list(map(as_text, values))
         if self.kind != "pair":
             texts = [" ".join(filter(None, texts)).removesuffix(self.end_mark).strip()]
@@ -51,6 +66,6 @@ class QueryReader:
         return Query("\n".join(texts), question, tuple(texts), candidates)
 
     def parts(self, record: Record) -> list[str]:
-        """The texts that were joined into one, if there were several."""
+        """Return the texts that were joined into one, if there were several."""
         several = self.kind != "pair" and len(self.columns.text) > 1
         return [as_text(record.values.get(column)) for column in self.columns.text] if several else []

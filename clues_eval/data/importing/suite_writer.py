@@ -1,13 +1,13 @@
 """Adding a task to a suite's folder."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from clues_eval.data.importing.labelled import LabelledData
 from clues_eval.data.items import Item
 from clues_eval.data.suite import SPLITS_FORMAT
-from clues_eval.data.task import AVERAGE
+from clues_eval.data.task import AVERAGE, Task
 from clues_eval.data.task_file import NAME_PATTERN, task_file_text
 from clues_eval.errors import InputError
 from clues_eval.utils.files import as_json, as_json_lines, replace_folder, write_atomically
@@ -16,7 +16,7 @@ _OURS = {"task.yaml", "pool.jsonl", "test.jsonl", "splits.json"}
 
 
 def task_home(suite: Path, name: str, force: bool) -> Path:
-    """Where the task will go, provided that nothing of the user's is lost by it."""
+    """Return the folder that the task will go in, provided that nothing of the user's is lost by it."""
     if not re.fullmatch(NAME_PATTERN, name) or name in (AVERAGE, "run.json", "human.json"):
         raise InputError(f"--name: {name!r} cannot name a task; use up to 64 letters, digits, '_', '-' and '.'")
     if suite.is_file():
@@ -29,27 +29,26 @@ def task_home(suite: Path, name: str, force: bool) -> Path:
     return home
 
 
-def write_task(
-    home: Path,
-    task: LabelledData,
-    pool: Sequence[Item],
-    test: Sequence[Item],
-    sets: Mapping[tuple[int, int], Sequence[Item]],
-) -> None:
+def write_task(home: Path, task: Task, data: LabelledData) -> None:
+    """Write a task's four files, all or none. `data` has what only the task file holds."""
+
     def lines(items: Sequence[Item]) -> str:
         # The task file is the one place for what all rows share, so that editing it is enough.
-        shared = {"question"} if task.question else set()
+        shared = {"question"} if data.question else set()
         shared |= {"candidates"} if task.info.labels else set()
         return as_json_lines({k: v for k, v in item.to_row().items() if k not in shared} for item in items)
 
     splits = [
-        {"shots": shots, "split": split, "ids": [item.id for item in items]} for (shots, split), items in sets.items()
+        {"shots": shots, "split": split, "ids": [item.id for item in items]}
+        for (shots, split), items in task.training_sets.items()
     ]
     files = {
-        "task.yaml": task_file_text(task.info, task.question, task.credits),
-        "pool.jsonl": lines(pool),
-        "test.jsonl": lines(test),
-        "splits.json": as_json({"format": SPLITS_FORMAT, "splits": splits}),
+        "task.yaml": task_file_text(task.info, data.question, data.credits, task.metric),
+        "pool.jsonl": lines(task.pool),
+        "test.jsonl": lines(task.test),
+        "splits.json": as_json(
+            {"format": SPLITS_FORMAT, **({"per_label": True} if task.per_label else {}), "splits": splits}
+        ),
     }
     with replace_folder(home) as new:
         for name, content in files.items():

@@ -1,1 +1,1 @@
-"""Users' files as rows of named values: read as they were saved, and written as they ask."""
+"""Reading and writing users' files. Each format has a small reader, and all give a `RecordTable`."""

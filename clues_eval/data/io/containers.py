@@ -1,6 +1,7 @@
 """Formats that a library unpacks: Excel, Parquet, and `datasets` data sets."""
 
 import json
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -9,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from clues_eval.data.io.grid import table_of_cells
-from clues_eval.data.io.records import MAX_UNPACKED, ReadOptions, Record, RecordTable
+from clues_eval.data.io.records import ReadOptions, Record, RecordTable
 from clues_eval.errors import CluesError, InputError, explain, unknown
+from clues_eval.utils.decoding import MAX_UNPACKED
 from clues_eval.utils.progress import note
 
 
@@ -33,6 +35,7 @@ def _refuse_growth(path: Path, size: int) -> None:
 
 
 def read_excel(path: Path, options: ReadOptions) -> RecordTable:
+    """Read the named sheet of a workbook, or else the longest."""
     import openpyxl
 
     @contextmanager
@@ -62,13 +65,19 @@ def read_excel(path: Path, options: ReadOptions) -> RecordTable:
     def rows() -> Iterator[tuple[str, Sequence[Any]]]:
         with workbook() as book:
             for number, row in enumerate(cells(book, name), start=1):
-                # Excel has one type of number, and shows a whole one with no decimals.
-                yield f"row {number}", [int(v) if isinstance(v, float) and v.is_integer() else v for v in row]
+                yield f"row {number}", list(map(_excel_value, row))
 
     return table_of_cells(str(path), rows, options)
 
 
+def _excel_value(value: Any) -> Any:
+    if isinstance(value, str):  # openpyxl leaves Excel's escapes, such as _x000D_ for a carriage return, in the text
+        return re.sub(r"_x(00[01][0-9A-F]|005F)_", lambda match: chr(int(match[1], 16)), value)
+    return int(value) if isinstance(value, float) and value.is_integer() else value  # Excel shows no decimals then
+
+
 def read_parquet(path: Path) -> RecordTable:
+    """Read a Parquet file, with the label names that `datasets` declared in it."""
     from pyarrow import parquet
 
     with _as("Parquet", path), parquet.ParquetFile(path) as file:
@@ -86,7 +95,7 @@ def read_parquet(path: Path) -> RecordTable:
 
 
 def read_dataset(source: str, options: ReadOptions) -> RecordTable:
-    """A folder from `save_to_disk`, or `OWNER/NAME[:CONFIG]` on the hub."""
+    """Read a folder from `save_to_disk`, or `OWNER/NAME[:CONFIG]` on the hub."""
     import datasets
 
     datasets.disable_progress_bars()

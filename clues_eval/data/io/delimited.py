@@ -1,40 +1,28 @@
-"""CSV, TSV and their looser kin."""
+"""CSV, TSV, and other text with a separator between its columns."""
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
 from clues_eval.data.io.grid import table_of_cells
 from clues_eval.data.io.names import TEXT
-from clues_eval.data.io.records import MAX_TEXT, ReadOptions, Record, RecordTable, key
+from clues_eval.data.io.records import MAX_TEXT, Lines, ReadOptions, RecordTable, key
 from clues_eval.errors import InputError
 from clues_eval.utils.progress import note
 
-Lines = Callable[[], Iterator[str]]
 _SEPARATORS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars"}
-_BY_EXTENSION = {".csv": ",", ".tsv": "\t"}
-_LABEL_FIRST = re.compile(r"\s*(?:__label__(\S+)|(-?\d+))(?: +(.*))?\s*", re.DOTALL)
 _SAMPLE = 500
 
 
-def read_delimited(path: Path, lines: Lines, options: ReadOptions, labelled: bool) -> RecordTable:
+def read_delimited(path: Path, lines: Lines, options: ReadOptions, usual: str | None) -> RecordTable:
+    """Read a table. `usual` is the separator that the file's name suggests, and is checked against the rows."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT))
     head = list(islice((line for line in lines() if line.strip()), _SAMPLE))
-    usual = _BY_EXTENSION.get(path.suffix.lower())
-    declared = re.fullmatch(r"sep=(.)\n?", head[0]) if head else None  # Excel's hint
-    separator = _named(options.separator) or (declared and declared[1])
-    if not separator and not usual and head and not any("\t" in line for line in head):
-        labels = [match[1] or match[2] for line in head if (match := _LABEL_FIRST.fullmatch(line))]
-        if len(labels) > 0.9 * len(head) and len(set(labels)) <= max(2, len(labels) // 2):
-            note(f"{path}: read as a label, a space and a text on each line.")
-            return RecordTable(str(path), ["label", "text"], partial(_label_first, path, lines))
-        if not labelled:  # prose holds commas, so they prove nothing here
-            return RecordTable(str(path), ["text"], partial(_one_per_line, lines))
-    separator = separator or _likeliest(head, usual)
+    declared = re.fullmatch(r"sep=(.)\n?", head[0])  # Excel's hint
+    separator = _named(options.separator) or (declared and declared[1]) or _likeliest(head, usual)
     if separator != usual:
         note(f"{path}: read as separated by {_SEPARATORS.get(separator, repr(separator))}.")
     quoted = separator != "\t" or _tabs_are_quoted(path, lines)
@@ -104,18 +92,3 @@ def _tabs_are_quoted(path: Path, lines: Lines) -> bool:
     if swallows:
         note(f"{path}: quotes are read as text, since each line is a whole row.")
     return not swallows
-
-
-def _label_first(path: Path, lines: Lines) -> Iterator[Record]:
-    for number, line in enumerate(lines(), start=1):
-        if match := _LABEL_FIRST.fullmatch(line):
-            if (match[3] or "").startswith("__label__"):
-                raise InputError(f"{path}, line {number}: several labels on a line are not read; use a table")
-            yield Record(f"line {number}", {"label": match[1] or match[2], "text": (match[3] or "").strip()})
-        elif line.strip():
-            raise InputError(f"{path}, line {number}: the other lines start with a label, and this one does not")
-
-
-def _one_per_line(lines: Lines) -> Iterator[Record]:
-    numbered = enumerate(lines(), start=1)
-    return (Record(f"line {number}", {"text": line.rstrip("\n")}) for number, line in numbered if line.strip())

@@ -1,4 +1,4 @@
-"""From rows of cells, as CSV and Excel have them, to records: finding the header and what is above it."""
+"""Turning rows of cells, as CSV and Excel have them, into records: finding the header and what is above it."""
 
 import re
 from collections import Counter
@@ -19,6 +19,8 @@ _SAMPLE = 1000
 
 
 def table_of_cells(source: str, rows: Rows, options: ReadOptions) -> RecordTable:
+    """Find the header, and read the rows below it. Blank rows and titles are skipped."""
+
     def filled() -> Iterator[tuple[str, Sequence[Any]]]:
         return ((place, cells) for place, cells in rows() if any(map(as_text, cells)))
 
@@ -40,8 +42,13 @@ def table_of_cells(source: str, rows: Rows, options: ReadOptions) -> RecordTable
         columns = _names(source, head[top][0], [""] * width)
         note(f"{source}: read with no header, so its columns are numbered; --header says otherwise.")
 
+    # GLUE's SNLI and MNLI files name one annotator's label, and some rows have five before the gold label.
+    gold_is_last = list(map(key, columns[-2:])) == ["label1", "goldlabel"]
+
     def records() -> Iterator[Record]:
         for place, cells in islice(filled(), top + named, None):
+            if gold_is_last and (rest := [cell for cell in cells[width - 1 :] if as_text(cell)]):
+                cells = [*cells[: width - 1], rest[-1]]
             if any(map(as_text, cells[width:])):
                 raise InputError(
                     f"{source}, {place}: {len(cells)} values for {width} columns. "

@@ -1,79 +1,84 @@
-"""JSON and JSON Lines, with SQuAD's and ReCoRD's nesting flattened to one question a record."""
+"""JSON and JSON Lines, as a record for each object. Nested layouts are left to the readers in `tools`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from clues_eval.data.io.delimited import Lines
-from clues_eval.data.io.records import Record, RecordTable, columns_of, key
-from clues_eval.errors import InputError
-from clues_eval.utils.files import parse_json
+from clues_eval.data.io.records import Lines, ReadOptions, Record, RecordTable, columns_of, key
+from clues_eval.errors import InputError, listing, unknown
+from clues_eval.utils.files import json_values, parse_json
 
 MAX_DOCUMENT = 2**28
-"""Bytes in a single JSON document, which cannot be streamed."""
+"""Characters in a single JSON document, which cannot be streamed."""
 
 
-def read_json(path: Path, lines: Lines) -> RecordTable:
-    rows = _line_rows(path, lines) if _is_json_lines(path, lines) else _document_rows(path, lines)
+def read_json(path: Path, lines: Lines, options: ReadOptions, suffix: str) -> RecordTable:
+    """Read a file with a value on each line, or one document that holds a list of them."""
+    document = None if _is_json_lines(lines, suffix) else _rows_of(_parsed(path, lines), path, options.sheet)
+
+    def rows() -> Iterable[tuple[str, Any]]:
+        if document is None:
+            return ((f"line {number}", row) for number, row in json_values(lines(), path))
+        return ((f"object {number}", row) for number, row in enumerate(document, start=1))
 
     def records() -> Iterator[Record]:
         spellings: dict[str, str] = {}  # `Text` and `text` are one column
         for place, row in rows():
+            if isinstance(row, list):
+                row = {f"column_{number}": value for number, value in enumerate(row, start=1)}
+            if row is None:  # annotation tools write this for a text that was skipped
+                continue
             if not isinstance(row, dict):
                 raise InputError(f"{path}, {place}: expected a JSON object, not {row!r:.40}")
-            try:
-                flat = list(_flattened(place, row))
-            except (KeyError, TypeError, AttributeError) as error:
-                raise InputError(f"{path}, {place}: this is nested as SQuAD or ReCoRD is, but lacks {error}") from None
-            for place, values in flat:
-                named = {spellings.setdefault(key(name) or name, name): value for name, value in values.items()}
-                yield Record(place, named if len(named) == len(values) else values)
+            named = {spellings.setdefault(key(name) or name, name): value for name, value in row.items()}
+            yield Record(place, named if len(named) == len(row) else row)
 
-    return RecordTable(str(path), columns_of(records(), path), records)
+    columns = columns_of(records(), path)
+    return RecordTable(str(path), columns, records, named=columns[:1] != ["column_1"])
 
 
-Rows = Callable[[], Iterator[tuple[str, Any]]]
-
-
-def _is_json_lines(path: Path, lines: Lines) -> bool:
+def _is_json_lines(lines: Lines, suffix: str) -> bool:
     head = [line.strip() for line in islice((line for line in lines() if line.strip()), 2)]
-    whole_objects = bool(head) and head[0].startswith("{") and head[0].rstrip(",").endswith("}")
-    return whole_objects and (len(head) > 1 or path.suffix.lower() != ".json")
+    if head[0].startswith("["):
+        return len(head) > 1 and head[0].endswith("]") and head[1].startswith("[")
+    whole_objects = head[0].startswith("{") and head[0].rstrip(",").endswith("}")
+    return whole_objects and (len(head) > 1 or suffix != ".json")
 
 
-def _line_rows(path: Path, lines: Lines) -> Rows:
-    return lambda: ((f"line {n}", parse_json(line, path, n)) for n, line in enumerate(lines(), start=1) if line.strip())
-
-
-def _document_rows(path: Path, lines: Lines) -> Rows:
-    if path.stat().st_size > MAX_DOCUMENT:
+def _parsed(path: Path, lines: Lines) -> Any:
+    if sum(map(len, lines())) > MAX_DOCUMENT:
         raise InputError(f"{path}: a JSON document may hold {MAX_DOCUMENT:,} bytes; save larger data as JSON Lines")
-    document = parse_json("".join(lines()), path)
-    if isinstance(document, dict):
-        tables = [
-            value for value in document.values() if isinstance(value, list) and value and isinstance(value[0], dict)
-        ]
-        if len(tables) > 1:
-            raise InputError(
-                f"{path}: it holds {len(tables)} lists of objects; save the one to read in a file of its own"
-            )
-        document = tables[0] if tables else [document]
-    if not isinstance(document, list):
+    return parse_json("".join(lines()), path)
+
+
+def _rows_of(document: Any, path: Path, wanted: str | None) -> list[Any]:
+    """The rows of a document, in any of the layouts that pandas and wrappers such as SQuAD's give them."""
+    if isinstance(document, list):
+        return document
+    if not isinstance(document, dict):
         raise InputError(f"{path}, line 1: expected a list of JSON objects")
-    return lambda: ((f"object {number}", row) for number, row in enumerate(document, start=1))
+    match document:
+        case {"columns": list(columns), "data": list(rows)} if all(isinstance(row, list) for row in rows):
+            return [dict(zip(map(str, columns), row, strict=False)) for row in rows]
+        case {"data": dict(), "annotations": _} | {"qas": _}:  # one task of Label Studio, or one passage
+            return [document]
+    parts = list(document.values())
+    tables = {name: part for name, part in document.items() if isinstance(part, list) and any(map(_is_row, part[:9]))}
+    if len(tables) > 1 and not wanted:
+        raise InputError(f"{path}: it holds several lists of rows ({listing(tables)}); pick one with --sheet")
+    if wanted and len(tables) > 1 and wanted not in tables:
+        raise InputError(f"{path}: {unknown('list', wanted, tables)}")
+    if tables:
+        return tables.get(wanted or "") or next(iter(tables.values()))
+    if parts and all(isinstance(part, list) and len(part) == len(parts[0]) for part in parts):  # a list a column
+        return [dict(zip(document, row, strict=True)) for row in zip(*parts, strict=True)]
+    if parts and all(isinstance(part, dict) for part in parts):
+        if len(parts[0]) > len(parts) and all(part.keys() == parts[0].keys() for part in parts):  # pandas' default
+            return [{name: part[index] for name, part in document.items()} for index in parts[0]]
+        return parts  # by id
+    return [document]
 
 
-def _flattened(place: str, row: dict[str, Any]) -> Iterator[Record]:
-    if "paragraphs" in row:
-        for number, paragraph in enumerate(row["paragraphs"], start=1):
-            yield from _flattened(f"{place}, paragraph {number}", paragraph)
-    elif "qas" in row:
-        passage = row.get("passage")
-        shared = (
-            {"context": passage["text"], "entities": passage["entities"]} if passage else {"context": row["context"]}
-        )
-        for number, question in enumerate(row["qas"], start=1):
-            yield Record(f"{place}, question {number}", shared | question)
-    else:
-        yield Record(place, row)
+def _is_row(value: Any) -> bool:
+    return isinstance(value, dict) or (isinstance(value, list) and bool(value))

@@ -1,4 +1,4 @@
-"""What people call their columns."""
+"""The usual names of columns, by the part that they play. Earlier names are preferred."""
 
 from clues_eval.data.io.records import key
 
@@ -20,7 +20,20 @@ TEXT = (
     "内容",
     "评论",
 )
-LABEL = ("label", "labels", "class", "category", "gold_label", "sentiment", "intent", "topic", "target", "标签", "类别")
+LABEL = (
+    "label",
+    "labels",
+    "class",
+    "category",
+    "gold_label",
+    "sentiment",
+    "intent",
+    "topic",
+    "target",
+    "cats",
+    "标签",
+    "类别",
+)
 PAIRS = (
     ("premise", "hypothesis"),
     ("sentence1", "sentence2"),
@@ -32,8 +45,14 @@ PAIRS = (
     ("question", "sentence"),
 )
 QUESTION = ("question", "query")
-TOKENS = ("tokens", "words")
-TAGS = ("ner_tags", "tags", "ner", "entities", "spans", "labels", "label")
+TOKENS = ("tokens", "words", "tokenized_text")
+TAGS = ("ner_tags", "tags", "ner", "entities", "ents", "spans", "labels", "label")
+TOKEN = ("token", "word", "form", "char")
+TAG = ("ner_tag", "ner", "tag", "entity")
+BOOKKEEPING = ("annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement", "username")
+"""What annotation tools add to each row. These are never guessed to be a text or a label."""
 KNOWN = {
-    key(name) for names in (TEXT, LABEL, *PAIRS, QUESTION, TOKENS, TAGS, ("id", "answer", "title")) for name in names
+    key(name)
+    for names in (TEXT, LABEL, *PAIRS, QUESTION, TOKENS, TAGS, TOKEN[:2], TAG[:3], ("id", "answer", "title"))
+    for name in names
 }

@@ -3,15 +3,19 @@
 import csv
 import io
 import json
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from decimal import Decimal
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-from clues_eval.data.io.conll import OTHER_COLUMNS
+import jsonlines
+
+from clues_eval.data.io.token_columns import OTHER_COLUMNS
 from clues_eval.errors import InputError, unknown
 from clues_eval.utils.progress import note
 
@@ -20,7 +24,8 @@ Writer = Callable[[IO[bytes], Sequence[str], Rows], None]
 # Narrower than for reports, since this is the user's own data: "-5", "- good" and "@ann hi" stay as they are.
 _FORMULA = re.compile(r"\s*(=|[-+@]\s*([\w.]*\(|.*\|.*!|[\d.]+\s*[-+*/^&]\s*[\w.]+\s*$))", re.DOTALL)
 _EXCEL_ROWS, _EXCEL_CELL = 1_048_576, 32_767
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_EXCEL_DIGITS = 15
 
 
 @contextmanager
@@ -59,7 +64,7 @@ def _delimited(separator: str, file: IO[bytes], columns: Sequence[str], rows: Ro
 
 def _json_lines(file: IO[bytes], columns: Sequence[str], rows: Rows) -> None:
     with _text(file) as text:
-        text.writelines(_json(row) + "\n" for row in rows)
+        jsonlines.Writer(text, dumps=_json).write_all(rows)
 
 
 def _json_list(file: IO[bytes], columns: Sequence[str], rows: Rows) -> None:
@@ -78,13 +83,17 @@ def _excel(file: IO[bytes], columns: Sequence[str], rows: Rows) -> None:
 
     def cell(value: Any, number: int) -> Any:
         value = str(value) if getattr(value, "tzinfo", None) or isinstance(value, bytes) else _flat(value)
+        if isinstance(value, float) and not math.isfinite(value):
+            value = None if math.isnan(value) else str(value)
+        if isinstance(value, int | Decimal) and len(Decimal(value).as_tuple().digits) > _EXCEL_DIGITS:
+            value = str(value)  # as a number it would be rounded, and two long ids could become one
         if not isinstance(value, str):
             return value
         if len(value) > _EXCEL_CELL or _NOT_IN_XML.search(value):
             raise InputError(
                 f"row {number} holds a text that is too long for Excel, or a control character; write .csv"
             )
-        made = WriteOnlyCell(sheet, value)
+        made = WriteOnlyCell(sheet, re.sub(r"_(?=x[0-9A-Fa-f]{4}_)", "_x005F_", value))  # or Excel reads an escape
         made.data_type = "s"  # or a text that starts with = would become a formula
         return made
 
@@ -144,6 +153,7 @@ WRITERS: dict[str, Writer] = {
 
 
 def extension_of(path: Path) -> str:
+    """Return the key of `WRITERS` for a file that is to be written."""
     if path.suffix.lower() not in WRITERS:
         raise InputError(f"{path}: {unknown('output format', path.suffix, WRITERS)}")
     return path.suffix.lower()

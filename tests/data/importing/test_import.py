@@ -20,7 +20,7 @@ def test_the_splits_are_nested_seeded_and_share_no_text_with_the_test_set(import
     assert "500 shots are not offered" in imported.said
     assert (task.shots[:2], len(everything(task))) == ([8, 30], 79)
     for split in range(1, 6):
-        small, large, whole = (task.train(shots, split) for shots in task.shots)
+        small, large, whole = task.train(8, split), task.train(30, split), task.train(task.shots[-1], 1)
         assert set(small) < set(large) < set(whole)
         assert set(Counter(item.gold for item in small).values()) <= {3, 4, 5}
     assert len({task.train(8, split) for split in range(1, 6)}) == 5

@@ -51,8 +51,9 @@ def test_entities_may_come_as_token_lists_or_as_offsets(imported, tmp_path):
 def test_entities_survive_being_written_as_tags(tags):
     tokens = [f"w{index}" for index in range(len(tags))]
     found = from_tags(tokens, tags)
-    assert sum(len(text.split()) for _, text in found) == sum(tag != "O" for tag in tags)
-    assert from_tags(tokens, to_tags(tokens, {kind: [t for k, t in found if k == kind] for kind in "ab"})) == found
+    names = [(kind, " ".join(tokens)[start:end]) for kind, start, end in found]
+    assert sum(len(text.split()) for _, text in names) == sum(tag != "O" for tag in tags)
+    assert from_tags(tokens, to_tags(tokens, {kind: [t for k, t in names if k == kind] for kind in "ab"})) == found
 
 
 def test_squad_answers_are_alternatives_and_an_impossible_question_has_none(imported):
