@@ -77,12 +77,12 @@ def read_labelled(sources: Sequence[DataSource], options: FileOptions, name: str
     else:
         info, answered = read_spans(info, rows, mark)
     files = [[entry for entry in answered if entry.row.file == number] for number in range(len(sources))]
-    for reader, own in zip(readers, files, strict=True):
+    for one, reader, own in zip(sources, readers, files, strict=True):
+        if one.is_test and not own:
+            raise InputError(f"{reader.table.source}: no row has a label in {reader.columns.label!r}")
         checks.check_file(info, own, reader.columns, options.skip_checks)
     training, test = ([e for e in answered if sources[e.row.file].is_test == is_test] for is_test in (False, True))
     checks.check_together(info, training or test, test if training else [], source)
-    for reader in (reader for reader, own in zip(readers, files, strict=True) if not own):
-        raise InputError(f"{reader.table.source}: no row has a label in {reader.columns.label!r}")
     question = defaults.default_question(info) if info.labels and not readers[0].columns.question else None
     found = LabelledData(defaults.worded(info), question, [], readers[0].columns, tag_types, mark, source)
     found, reworded = _declared(found, Path(options.task_file)) if options.task_file else (found, {})
@@ -171,7 +171,8 @@ def _items(
     for number, (row, query, gold, positions) in enumerate(answered, start=1):
         question = found.question or reworded.get(query.question, query.question)
         asked = replace(query, question=question, candidates=found.info.labels or query.candidates)
-        items.append(Item(f"{prefix}-{number}", asked, gold, {"parts": reader.parts(row.record)}, positions))
+        origin = {"parts": reader.parts(row.record), "source": row.table.source, "place": row.record.place}
+        items.append(Item(f"{prefix}-{number}", asked, gold, origin, positions))
         lost += [row] if unlocated(items[-1:]) else []
     report_rows("kept, though the answer is not in the text", lost)
     return items

@@ -83,8 +83,21 @@ def _by_tags(rows: Sequence[LabelledRow], reader: QueryReader, options: FileOpti
     return found
 
 
+def _without_unlabelled(rows: Sequence[LabelledRow], reader: QueryReader) -> Sequence[LabelledRow]:
+    """A blank cell is a text with no entities, unless the file writes `[]` for those, or has no labels at all."""
+    blank = [row for row in rows if not as_text(row.answer) and reader.columns.label in row.record.values]
+    if len(blank) < len(rows) and not any(row.answer in ([], {}) for row in rows):
+        report_rows("read as having no entities, as the cell is blank", blank)
+        return rows
+    report_rows("left out, as the cell of entities is blank", blank)
+    places = {row.record.place for row in blank}
+    return [row for row in rows if row.record.place not in places]
+
+
 def _by_offsets(rows: Sequence[LabelledRow], reader: QueryReader, options: FileOptions) -> Found:
-    texts, source = [], reader.table.source
+    texts, source, rows = [], reader.table.source, _without_unlabelled(rows, reader)
+    if not rows:
+        return []
     for row in rows:
         with _blaming(row):
             mentions = offsets.mentions_of(row.answer) if isinstance(row.answer, list | dict) else []
