@@ -150,7 +150,9 @@ def metric_coverage(trials, seed, task, splits, spread, paired):
             values, biases = zip(*task.pseudo_values(random, gold, skills, difficulty[task.clusters]), strict=True)
             tables.append(np.array(values))
         # As in `report` and `compare`: only a single method's interval allows for the bias.
-        low, high = estimate(combined(tables), task.clusters, 0 if paired else 100 * np.mean(biases)).interval(-200, 200)
+        low, high = estimate(combined(tables), task.clusters, 0 if paired else 100 * np.mean(biases)).interval(
+            -200, 200
+        )
         hits += bool(low <= truth <= high)
     return 100 * hits / trials
 

@@ -144,7 +144,8 @@ class Results:
         if "shots_given" in result.facts:
             return int(result.facts["shots_given"])
         # Older runs did not record it. In those, only `icl` and outside adapters could leave shots out.
-        could_drop = str(self.method["name"]).startswith("icl") or self.method.get("code")
+        outside = set(self.method.get("code", ())) - {"BaseModel"}
+        could_drop = outside or str(self.method["name"]).startswith("icl")
         return result.cell.shots if could_drop else int(result.facts["shots_used"])
 
     @property

@@ -53,6 +53,8 @@ class Run(Results):
     """Without their scores, which are slow to read and seldom needed; see `with_scores`."""
     unread: Mapping[Cell, str] = field(default_factory=dict)
     """The stored predictions of each cell that has scores."""
+    training_sets: Mapping[str, Mapping[tuple[int, int], Sequence[Item]]] = field(default_factory=dict)
+    """Of an entry, by task and (shots, split). A run's folder holds its own."""
 
     @property
     def complete(self) -> bool:
