@@ -1,26 +1,23 @@
-"""Commands for a user's own labelled file: choose a method on it, and label more with it."""
+"""Commands for a user's own labelled file: choose a method on it, and label more rows with it."""
 
 import json
 import shlex
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, redirect_stdout
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from clues_eval.api import fitting, selection
 from clues_eval.cli.file_options import FileFlags, as_arguments, with_file_flags
-from clues_eval.cli.importing import read_examples
-from clues_eval.cli.options import File, Force, Model, Seed, Settings, TextFormat, method_settings, names
+from clues_eval.cli.options import File, Force, Model, Seed, Settings, TextFormat, method_settings
 from clues_eval.cli.output import show
-from clues_eval.data.io.records import ReadOptions
 from clues_eval.errors import CluesError, InputError, explain, origin
-from clues_eval.utils.files import replacing
-from clues_eval.utils.progress import bars, note
 
-if TYPE_CHECKING:
-    pass
+RowsFile = Annotated[Path | None, Option(metavar="FILE", help="Its extension names the format. Default: CSV, printed.")]
 
 
 @with_file_flags
@@ -37,34 +34,39 @@ def choose(
     form: TextFormat = None,
 ) -> None:
     """Find which method to trust, by cross-validation."""
-    from clues_eval.model_selection.choosing import Contest, contenders
-    from clues_eval.model_selection.shortlist import shortlist
-    from clues_eval.report.own_data import choice_report
-
-    data = read_examples(flags, file)
-    contest = Contest(data.info, data.files[0], file, folds, repeats, seed)
-    with bars(), redirect_stdout(sys.stderr):
-        trials = contest.run(shortlist(data.info, names(methods), method_settings(model, settings)), 60 * minutes)
-    if not (standings := contest.standings(trials)):
-        raise CluesError("no method finished, so there is nothing to recommend")
-    tied = contenders(standings)
-    chosen = tied[0].trial.candidate
-    command = ["clues-eval", "predict", chosen.method, "--train", file, *as_arguments(flags)]
-    for key, value in chosen.settings.items():
-        command += ["--model", value] if key == "model" else ["--set", f"{key}={json.dumps(value)}"]
-    line = shlex.join([*command, "--input", "NEW_FILE", "--out", "labelled.csv"])
-    title = f"{len(set(contest.clusters))} texts, in {contest.count} folds"
-    show(choice_report(title, standings, tied, trials, line), form)
+    result = selection.choose(
+        file,
+        methods=methods,
+        settings=method_settings(model, settings),
+        folds=folds,
+        repeats=repeats,
+        minutes=minutes,
+        seed=seed,
+        **vars(flags.options()),
+    )
+    command = _predict_command(result, file, flags)
+    show(replace(result.document, data={**result.document.data, "command": command}), form)
+    if command is None:
+        raise CluesError(result.advice)
     if form in (None, "table"):
-        print(f"\nNext:\n  {line}")
-    raise Exit(1 if any(trial.crashed for trial in trials) else 0)
+        print(f"\nNext:\n  {command}")
+    raise Exit(0 if result.ok else 1)
+
+
+def _predict_command(result: selection.ChoiceResult, file: str, flags: FileFlags) -> str | None:
+    if result.recommended is None:
+        return None
+    words = ["clues-eval", "predict", result.recommended, "--train", file, *as_arguments(flags)]
+    for key, value in result.settings.items():
+        words += ["--model", value] if key == "model" else ["--set", f"{key}={json.dumps(value)}"]
+    return shlex.join([*words, "--input", "NEW_FILE", "--out", "labelled.csv"])
 
 
 @contextmanager
-def running_a_method() -> Iterator[None]:
+def without_traceback() -> Iterator[None]:
+    """Turn a method's exception into a message that names the line of the user's own code."""
     try:
-        with bars(), redirect_stdout(sys.stderr):
-            yield
+        yield
     except (CluesError, BrokenPipeError):
         raise
     except Exception as error:
@@ -75,58 +77,57 @@ def running_a_method() -> Iterator[None]:
 def predict(
     flags: FileFlags,
     method: Annotated[str | None, Argument(metavar="[METHOD]", help="Default: auto. Not with --load.")] = None,
-    train: Annotated[str | None, Option(metavar="FILE", help="The labelled examples.")] = None,
+    train: Annotated[list[str] | None, Option(metavar="FILE", help="The labelled examples. Repeat for more.")] = None,
     source: Annotated[str | None, Option("--input", metavar="FILE", help="The file to label.")] = None,
-    out: Annotated[
-        Path | None, Option(metavar="FILE", help="Its extension names the format. Default: CSV, printed.")
-    ] = None,
+    out: RowsFile = None,
     save: Annotated[Path | None, Option(metavar="DIR", help="Keep the fitted method here.")] = None,
     load: Annotated[Path | None, Option(metavar="DIR", help="Use a saved method.")] = None,
     input_text: Annotated[str | None, Option(metavar="COLUMN[,COLUMN]", help="If unlike the examples'.")] = None,
     input_question: Annotated[str | None, Option(metavar="COLUMN", help="If unlike the examples'.")] = None,
     explain_words: Annotated[bool, Option("--explain", help="Add the words that each answer leans on.")] = False,
+    review: Annotated[Path | None, Option(metavar="FILE", help="Write the rows most worth labelling next.")] = None,
+    review_size: Annotated[int, Option(min=1, help="How many rows --review picks.")] = fitting.REVIEW_SIZE,
+    calibration_folds: Annotated[
+        int | None, Option(min=0, help="Extra fits for the confidence; 0 for none. Default: 5 if linear, else 3.")
+    ] = None,
     model: Model = None,
     settings: Settings = None,
     seed: Seed = 0,
     force: Force = False,
 ) -> None:
     """Fit on all the examples, and label a new file."""
-    from clues_eval.data.importing.columns import Columns
-    from clues_eval.data.io.writing import WRITERS, extension_of
-    from clues_eval.model_selection import fitted as fitting
-    from clues_eval.model_selection.labelling import NO_TEXT, Labeller
-    from clues_eval.model_selection.shortlist import backbone_for
+    from clues_eval.model_selection.review import check_reviewable
+    from clues_eval.model_selection.storage import check_destination
 
+    # A bad call is refused before a long fit.
     if not (source or save) or (any((method, train, save)) if load else not train):
         raise InputError("give --train, with a METHOD if not auto, or else --load; and --input, or at least --save")
-    extension = extension_of(out) if out else ".csv"
-    if out and any(name and Path(name).resolve() == out.resolve() for name in (train, source)):
-        raise InputError(f"{out}: --out would overwrite a file that is being read")
-    if save:
-        fitting.check_destination(save, force)
-    if source and ":" not in source and not Path(source).exists():  # before a long fit
+    if review and not source:
+        raise InputError("--review picks its rows from --input, so give that too")
+    if source and ":" not in source and not Path(source).expanduser().exists():
         raise InputError(f"{source}: no such file")
-    results, chosen = sys.stdout, method_settings(model, settings)
-    with running_a_method():
+    if review and flags.kind:
+        check_reviewable(flags.kind)
+    if save:
+        check_destination(save, force)
+    fitting.check_outputs([*(train or ()), source], out, review)
+
+    # With --train the file flags describe the examples; with --load there is only the input.
+    options = {name: getattr(flags, name) if load else None for name in fitting.INPUT_OPTIONS}
+    options |= {"text": input_text or options["text"], "question": input_question or options["question"]}
+    chosen, target, failed = method_settings(model, settings), out or sys.stdout.buffer, 0
+    with without_traceback():
         if load:
-            fitted = fitting.load(load, chosen)
+            fitted = fitting.load_fitted(load, settings=chosen)
         else:
-            data = read_examples(flags, train or "")
-            fitted = fitting.fit(method or "auto", chosen if method else backbone_for(data.info) | chosen, data, seed)
+            described = vars(flags.options())
+            fitted = fitting.fit(
+                train, method=method, settings=chosen, seed=seed, calibration_folds=calibration_folds, **described
+            )
         if save:
-            fitting.save(fitted, save)
-            note(f"Saved the fitted method in {save}")
-        if not source:
-            return
-        # With --train the file flags describe the examples; with --load there is only the input.
-        own = flags if load else FileFlags()
-        reading = ReadOptions(own.encoding, own.separator, own.header, own.sheet)
-        given = Columns(names(input_text or own.text) or (), None, input_question or own.question)
-        labeller = Labeller(fitted, source, reading, given, extension == ".conll", explain_words)
-        columns, rows = labeller.table()
-        with replacing(out) if out else nullcontext(results.buffer) as file:
-            WRITERS[extension](file, columns, rows)
-    note(f"Labelled {labeller.counts['ok']} rows" + (f" in {out}" if out else ""))
-    for status in labeller.counts.keys() - {"ok"}:
-        note(f"{labeller.counts[status]} rows are left blank ({status}); the first is {labeller.first_place[status]}.")
-    raise Exit(1 if labeller.counts.keys() - {"ok", NO_TEXT} else 0)
+            fitted.save(save, force=force)
+        if source:
+            failed = fitted.predict_to_file(
+                source, target, explain=explain_words, review=review, review_size=review_size, **options
+            )
+    raise Exit(1 if failed else 0)

@@ -1,1 +1,1 @@
-"""For users with data of their own: is it sound, which method to trust, and labels for the rest."""
+"""Work on a user's own examples: choosing a method, fitting it, and labelling new rows; also sweeps of settings."""

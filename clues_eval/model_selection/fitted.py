@@ -1,30 +1,22 @@
-"""A method fitted on all of a user's examples, and the folder that it is saved in."""
+"""Fitting a method on all of a user's examples."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
 
-from clues_eval import methods
 from clues_eval.data.importing.columns import Columns
 from clues_eval.data.importing.labelled import LabelledData
-from clues_eval.errors import CluesError, InputError, explain
-from clues_eval.methods.saving import load_state, save_state
+from clues_eval.errors import InputError
+from clues_eval.model_selection.calibrating import calibrate
+from clues_eval.model_selection.shortlist import MethodSpec
 from clues_eval.protocol import Example, Method, Predictor, TaskInfo, takes
-from clues_eval.runner.cell import fit_copy, optional_report
-from clues_eval.runner.identity import plain
-from clues_eval.utils.files import digest, read_bytes, replace_folder
-from clues_eval.utils.progress import note
+from clues_eval.runner.cell import fit_copy
+from clues_eval.stats.calibration import Calibration
 from clues_eval.utils.seeding import seeded
-
-_MANIFEST, _OWN = "fitted.json", "method"
-_FILES = {"rules": "file", "vectors": "vectors"}
-"""The keys of a built-in's identity that hash a file, each with the setting that names it."""
 
 
 @dataclass(frozen=True)
-class Asking:
-    """How a row of a new file becomes queries: as the rows of the training file did."""
+class InputSchema:
+    """How the training rows became queries, so that new rows can do so too. It is saved under these field names."""
 
     question: str | None
     columns: Columns
@@ -33,99 +25,29 @@ class Asking:
 
 
 @dataclass(frozen=True)
-class Fitted:
-    name: str
-    settings: Mapping[str, Any]
+class FittedState:
+    """A fitted predictor, with all that is needed to apply it to new rows or to save it."""
+
+    spec: MethodSpec
     method: Method
     predictor: Predictor
     task: TaskInfo
-    asking: Asking
+    schema: InputSchema
     examples: Sequence[Example]
     seed: int
+    calibration: Calibration | None
 
 
-def fit(name: str, settings: dict[str, Any], data: LabelledData, seed: int) -> Fitted:
-    method, examples = methods.build(name, settings), [item.example for item in data.files[0]]
+def fit_on(spec: MethodSpec, data: LabelledData, seed: int, calibration_folds: int | None) -> FittedState:
+    """Fit on the examples of all the files, and calibrate the confidence unless `calibration_folds` is 0."""
+    method, items = spec.build(), [item for file in data.files for item in file]
     if not takes(method, data.info.kind):
-        raise InputError(f"{name} does not take a task of kind {data.info.kind}")
+        raise InputError(f"{spec.name} does not take a task of kind {data.info.kind}")
+    examples = [item.example for item in items]
     with seeded(seed):
         predictor = fit_copy(method, data.info, examples, seed)
-    asking = Asking(data.question, data.columns, data.tag_types, data.end_mark)
-    return Fitted(name, settings, method, predictor, data.info, asking, examples, seed)
-
-
-def check_destination(folder: Path, force: bool) -> None:
-    present = {path.name for path in folder.iterdir()} if folder.is_dir() else set()
-    if folder.is_file() or present - {_MANIFEST, _OWN} or (present and _MANIFEST not in present):
-        raise InputError(f"{folder}: it holds something other than a saved method; choose another --save")
-    if present and not force:
-        raise InputError(f"{folder}: a method is saved there already; add --force to replace it")
-
-
-def save(fitted: Fitted, folder: Path) -> None:
-    """A method without `save` and `load` is saved as its examples, and is fitted again on loading."""
-    own = callable(getattr(fitted.predictor, "save", None)) and callable(getattr(fitted.method, "load", None))
-    source, _, attribute = fitted.name.rpartition(":")
-    file = Path(source).resolve() if source.endswith(".py") else None
-    identity = optional_report(fitted.method, "identity")
-    # Which key goes to a server is for whoever loads the method to say.
-    settings = plain({key: value for key, value in fitted.settings.items() if not key.endswith("_env")})
-    if fitted.name in methods.BUILT_IN:  # in full, so that a later release's defaults do not change it
-        added = fitted.method.model_dump(include=fitted.method.added)  # type: ignore[attr-defined]
-        settings = identity["settings"] | added | ({"revision": identity["revision"]} if "revision" in identity else {})
-    with replace_folder(folder) as new:
-        if own:
-            (new / _OWN).mkdir()
-            fitted.predictor.save(new / _OWN)  # type: ignore[attr-defined]
-        save_state(
-            new / _MANIFEST,
-            fitted.task,
-            () if own else fitted.examples,
-            method=f"{file}:{attribute}" if file else fitted.name,
-            code=file and digest(read_bytes(file)),
-            revision=identity.get("revision"),
-            files={key: identity[key] for key in _FILES if key in identity and fitted.name in methods.BUILT_IN},
-            settings=settings,
-            seed=fitted.seed,
-            asking=asdict(fitted.asking),
-            refit=not own,
-        )
-
-
-def load(folder: Path, overrides: Mapping[str, Any]) -> Fitted:
-    if not (folder / _MANIFEST).is_file():
-        raise InputError(f"{folder}: no method is saved here: it has no {_MANIFEST}")
-    try:
-        task, examples, stored = load_state(folder / _MANIFEST)
-        name, seed, settings = stored["method"], stored["seed"], stored["settings"] | overrides
-        asking = Asking(**stored["asking"] | {"columns": Columns(**stored["asking"]["columns"])})
-        _vet(name, stored["code"], folder)
-        method: Any = methods.build(name, settings)
-        identity = optional_report(method, "identity")
-        if identity.get("revision") != stored["revision"]:
-            raise InputError(f"{folder}: the model is no longer the one that this was fitted on")
-        for key, content in stored.get("files", {}).items():
-            if identity.get(key) != content:
-                note(f"{settings[_FILES[key]]} is not as it was when {folder} was saved, so the answers may differ.")
-        with seeded(seed):
-            predictor = fit_copy(method, task, examples, seed) if stored["refit"] else method.load(folder / _OWN)
-    except CluesError:
-        raise
-    except Exception as error:
-        raise InputError(f"{folder}: the saved method could not be loaded: {explain(error)}") from None
-    return Fitted(name, settings, method, predictor, task, asking, examples, seed)
-
-
-def _vet(name: str, code: str | None, folder: Path) -> None:
-    """A saved folder is data. It may name a method that is here already, but not bring or invent one."""
-    source = name.rpartition(":")[0]
-    if not source:
-        return
-    top = Path(source) if source.endswith(".py") else Path(*source.split(".")).with_suffix(".py")
-    if top.resolve().is_relative_to(folder.resolve()):
-        raise InputError(f"{folder}: it names code inside itself ({source}), which is never run")
-    if source.endswith(".py") and digest(read_bytes(Path(source))) != code:
-        raise InputError(f"{source}: it has changed since {folder} was saved; fit the method again")
-    if not hasattr(methods.find(name), "fit"):
-        raise InputError(f"{folder}: it names {name}, which is not a method's class")
-    note(f"{folder} uses the adapter {name}.")
+    calibration = None
+    if calibration_folds != 0:
+        calibration = calibrate(method, predictor, data.info, items, seed, calibration_folds)
+    schema = InputSchema(data.question, data.columns, data.tag_types, data.end_mark)
+    return FittedState(spec, method, predictor, data.info, schema, examples, seed, calibration)

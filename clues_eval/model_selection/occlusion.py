@@ -1,4 +1,4 @@
-"""Which words a fitted method leans on, found by deleting one at a time."""
+"""Occlusion: how much each word matters to a prediction, found by deleting one word at a time."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,16 +12,18 @@ from clues_eval.text.spans import Span
 from clues_eval.text.words import is_segmented, word_spans
 
 
-class Leaning(NamedTuple):
+class WordImportance(NamedTuple):
+    """One word of a text, and how much the answer depends on it."""
+
     word: str
     drop: float
-    """How much less of its answer the method keeps without this word, from -1 to 1."""
+    """The fall in the answer's probability without this word, from -1 to 1."""
 
 
-def leanings(
+def occlusion_importance(
     predictor: Predictor, task: TaskInfo, queries: Sequence[Query], found: Sequence[Prediction]
-) -> list[Leaning]:
-    """For one text, with its queries and their predictions; the largest drop first."""
+) -> list[WordImportance]:
+    """Rate each word of one text, given the text's queries and their predictions. The largest drop comes first."""
     segments = queries[0].segments
     words = [(n, span) for n, text in enumerate(segments) for span in word_spans(text, is_segmented(task))]
     altered = predict(predictor, [_without(query, n, span) for n, span in words for query in queries]) if words else []
@@ -30,8 +32,8 @@ def leanings(
         after = altered[index * len(queries) : (index + 1) * len(queries)]
         if all(prediction.status == "ok" for prediction in after):  # a failure says nothing about the word
             drops = (_drop(task, *both) for both in zip(found, after, strict=True))
-            listed.append(Leaning(segments[n][slice(*span)], max(drops, key=abs)))
-    return sorted(listed, key=lambda leaning: -leaning.drop)
+            listed.append(WordImportance(segments[n][slice(*span)], max(drops, key=abs)))
+    return sorted(listed, key=lambda importance: -importance.drop)
 
 
 def _without(query: Query, index: int, span: Span) -> Query:
@@ -42,7 +44,7 @@ def _without(query: Query, index: int, span: Span) -> Query:
 
 
 def _drop(task: TaskInfo, before: Prediction, after: Prediction) -> float:
-    """In the answer's probability; for a method without scores, in S1 against its own answer."""
+    """Return the fall in the answer's probability; for a method without scores, in S1 against its own answer."""
     old, new = probabilities(before, task), probabilities(after, task)
     if before.answer and new and set(before.answer) <= old.keys():
         return sum(old[name] - new.get(name, 0.0) for name in before.answer) / len(before.answer)

@@ -1,34 +1,59 @@
-"""A prediction's scores as probabilities."""
+"""A prediction's scores as probabilities or logits, whichever of the two the method gave."""
 
 import math
 
 from clues_eval.protocol import Prediction, TaskInfo
 
+_SMALLEST = 1e-12
+
 
 def probabilities(prediction: Prediction, task: TaskInfo) -> dict[str, float]:
-    """By candidate, with "" for the empty set where it competes with them.
-
-    Scores are probabilities where they look like them, and otherwise logits, on which "no answer" is 0.
-    """
-    scores = dict(prediction.scores or {})
-    bounded = prediction.score_type != "logits" and all(0 <= score <= 1 for score in scores.values())
-    if prediction.score_type == "probabilities" or not scores:
-        return scores
+    """Return each candidate's probability, with "" for the empty set where it competes with them."""
+    if _holds_probabilities(prediction, task):
+        return dict(prediction.scores or {})
+    scores = logits(prediction, task)
     if task.max_answers is None:
-        return scores if bounded else {name: (1 + math.tanh(score / 2)) / 2 for name, score in scores.items()}
-    if bounded and (len(scores) <= 1 or math.isclose(sum(scores.values()), 1, abs_tol=0.01)):
-        return scores
-    scores |= {"": 0.0} if task.allows_empty else {}
+        return {name: (1 + math.tanh(score / 2)) / 2 for name, score in scores.items()}
     top = max(scores.values())
     weights = {name: math.exp(score - top) for name, score in scores.items()}
-    return {name: weight / sum(weights.values()) for name, weight in weights.items()}
+    total = sum(weights.values())
+    return {name: weight / total for name, weight in weights.items()}
 
 
-def confidence(prediction: Prediction, task: TaskInfo) -> float | None:
-    """The answer's probability by the method's own scores; for several labels, that of the least sure one."""
+def logits(prediction: Prediction, task: TaskInfo) -> dict[str, float]:
+    """Return each candidate's logit: for a sigmoid where there may be any number of answers, else for a softmax.
+
+    A method's own logits are measured against "no answer", which is therefore 0.
+    """
+    scores = dict(prediction.scores or {})
+    if not _holds_probabilities(prediction, task):
+        return scores | ({"": 0.0} if task.allows_empty and task.max_answers is not None else {})
+    if task.max_answers is None:
+        return {name: _log(score) - _log(1 - score) for name, score in scores.items()}
+    rest = 1 - sum(scores.values())
+    if scores and (task.allows_empty or rest > 0.01):
+        scores.setdefault("", rest)
+    return {name: _log(score) for name, score in scores.items()}
+
+
+def raw_confidence(prediction: Prediction, task: TaskInfo) -> float | None:
+    """Return the answer's probability by the method's own scores; for several labels, that of the least sure one."""
     found, answer = probabilities(prediction, task), set(prediction.answer)
     if not found or not answer <= set(found):
         return None
     if task.max_answers is None:
-        return min(chance if name in answer else 1 - chance for name, chance in found.items())
+        return min(probability if name in answer else 1 - probability for name, probability in found.items())
     return found.get(min(answer, default=""))
+
+
+def _holds_probabilities(prediction: Prediction, task: TaskInfo) -> bool:
+    """Only an adapter may leave `score_type` out. Its scores are then probabilities if they look like them."""
+    scores = list((prediction.scores or {}).values())
+    if prediction.score_type or not scores:
+        return prediction.score_type == "probabilities" or not scores
+    may_be_independent = task.max_answers is None or len(scores) == 1
+    return all(0 <= score <= 1 for score in scores) and (may_be_independent or abs(sum(scores) - 1) <= 0.01)
+
+
+def _log(probability: float) -> float:
+    return math.log(max(probability, _SMALLEST))

@@ -1,16 +1,22 @@
-import random
+"""`clues-eval choose`: its intervals, its recommendation and its reasons."""
+
+import json
 import shlex
 
 import pytest
 
 from benchmarks.choose_coverage import coverage
-from clues_eval.model_selection.choosing import Contest, Standing, Trial, contenders
-from clues_eval.model_selection.shortlist import Candidate, shortlist
+from clues_eval.model_selection.choosing import RankedTrial, Trial, recommendable
+from clues_eval.model_selection.folds import Folds
+from clues_eval.model_selection.shortlist import MethodSpec, shortlist
+from clues_eval.report.selection import advice
+from clues_eval.stats.interval import Estimate
 from tests.support import EXAMPLES, cli, saved, table_text
+from tests.support.own_data import weather_rows
 
 SLOW = """
 import time
-from clues_eval import load_method
+from clues_eval import Prediction, load_method
 
 class Slow:
     def fit(self, task, train, seed):
@@ -20,14 +26,20 @@ class Slow:
 class Broken:
     def fit(self, task, train, seed):
         raise RuntimeError("no luck")
+
+class Refuses:
+    def fit(self, task, train, seed):
+        return self
+
+    def predict(self, queries):
+        return [Prediction([], "refused") for query in queries]
 """
 
 
 def rows(tmp_path, signal):
-    draw = random.Random(0)
-    texts = [" ".join(draw.choices(["one", "two", "three", "four", "five", "six", "seven"], k=5)) for _ in range(30)]
-    labelled = [[f"{text} {('rain', 'sun')[n % 2] * signal}", ("wet", "dry")[n % 2]] for n, text in enumerate(texts)]
-    return saved(tmp_path / "my rows.csv", table_text([["said", "weather"], *labelled]))
+    return saved(
+        tmp_path / "my rows.csv", table_text([["said", "weather"], *map(dict.values, weather_rows(30, signal))])
+    )
 
 
 def choose(path, methods, *flags):
@@ -68,38 +80,85 @@ def test_on_noise_it_cannot_tell(tmp_path):
 
 def test_a_tie_goes_to_the_cheapest_and_a_broken_method_does_not_stop_the_others(tmp_path):
     file = saved(tmp_path / "mine.py", SLOW)
-    done = choose(rows(tmp_path, signal=True), f"{file}:Slow,{file}:Broken,tfidf", "--repeats", 1)
+    done = choose(rows(tmp_path, signal=True), f"{file}:Slow,{file}:Broken,tfidf", "--repeats", 1, "--folds", 3)
     said = " ".join(done.out.split())  # where a note wraps depends on the adapter's path
     assert (done.code, "Recommended: tfidf, the cheapest" in said, "no luck" in said) == (1, True, True)
 
 
-def test_a_method_that_does_not_fit_the_time_limit_is_left_out(tmp_path):
-    file = saved(tmp_path / "mine.py", SLOW.replace("0.2", "1.5"))
-    found = choose(rows(tmp_path, signal=True), f"majority,{file}:Slow", "--minutes", 0.02, "--format", "json").json()
-    assert ([row["method"] for row in found["methods"]], list(found["left_out"])) == (["majority"], [f"{file}:Slow"])
+@pytest.mark.parametrize(
+    ("name", "minutes", "cause", "problem"),
+    [
+        ("Slow", 0.01, "ran out of time", "time limit"),
+        ("Broken", 8, "failed", "no luck"),
+        ("Refuses", 8, "failed", "every reply was refused"),
+    ],
+)
+def test_nothing_is_recommended_when_only_the_baseline_finished(tmp_path, name, minutes, cause, problem):
+    method = f"{saved(tmp_path / 'mine.py', SLOW.replace('0.2', '0.6'))}:{name}"
+    done = choose(rows(tmp_path, signal=True), f"majority,{method}", "--minutes", minutes, "--format", "json")
+    found = json.loads(done.out)
+    assert (done.code, found["recommended"], found["command"]) == (1, None, None)
+    assert ([row["method"] for row in found["methods"]], problem in found["left_out"][method]) == (["majority"], True)
+    assert f"error: There is nothing to recommend: every method that reads the text {cause}." in done.err
+
+
+def test_with_no_time_at_all_there_is_no_command(tmp_path):
+    done = choose(rows(tmp_path, signal=True), "majority,tfidf", "--minutes", 0)
+    assert (done.code, "nothing to recommend" in done.out, "Next" in done.out) == (1, True, False)
+
+
+def ranking(*methods):
+    """From each method's name, seconds and p-value, best first."""
+    return [
+        RankedTrial(Trial(MethodSpec(name, {}, name == "majority"), seconds=[cost]), Estimate(90 - n, 1, 9), p)
+        for n, (name, cost, p) in enumerate(methods)
+    ]
 
 
 def test_a_cheap_method_that_scored_below_a_beaten_one_is_not_recommended():
-    ranked = [("dear", 9.0, 1.0), ("fair", 1.0, 0.3), ("beaten", 0.0, 0.01), ("noisy", 0.0, 0.08)]
-    standings = [Standing(Trial(Candidate(name, {}), None, seconds=[cost]), None, p) for name, cost, p in ranked]
-    assert [standing.trial.candidate.method for standing in contenders(standings)] == ["fair", "dear"]
+    ranked = ranking(("dear", 9.0, 1.0), ("fair", 1.0, 0.3), ("beaten", 0.0, 0.01), ("noisy", 0.0, 0.08))
+    assert [one.trial.spec.name for one in recommendable(ranked)] == ["fair", "dear"]
+    assert "noisy is passed over" in " ".join(advice(ranked))
+
+
+@pytest.mark.parametrize(
+    ("methods", "said"),
+    [
+        ([("embed", 0.08, 1), ("tfidf", 0.01, 0.5)], "Recommended: embed, the highest score among those that take"),
+        ([("embed", 0.8, 1), ("tfidf", 0.01, 0.5)], "Recommended: tfidf, the cheapest"),
+        ([("majority", 0, 1), ("tfidf", 0.01, 0.5)], "Recommended: tfidf. No method is shown to beat the majority"),
+        ([("majority", 0, 1), ("tfidf", 0.01, 0.01)], "Recommended: majority, which ignores the text"),
+    ],
+)
+def test_the_reason_agrees_with_the_table(methods, said):
+    assert said in " ".join(advice(ranking(*methods)))
+
+
+def test_a_flipped_label_is_listed_and_noise_accuses_nothing(tmp_path):
+    examples = weather_rows(40)
+    examples[6]["weather"] = "dry"
+    file = saved(tmp_path / "flipped.csv", table_text([["said", "weather"], *map(dict.values, examples)]))
+    [row] = choose(file, "naive-bayes", "--format", "json").json()["mislabelled"]
+    assert (row["place"], row["text"], row["label"], row["suggested"]) == ("line 8", examples[6]["said"], "dry", "wet")
+    assert "Rows that look mislabelled" in choose(file, "naive-bayes").out
+    assert choose(rows(tmp_path, signal=False), "naive-bayes", "--format", "json").json()["mislabelled"] == []
 
 
 def test_folds_are_stratified_and_keep_a_context_together(starter):
-    labels = Contest(starter["inference"].info, starter["inference"].test, "", 4, 2, 0)
-    for assigned in labels.folds:
+    labels = Folds(starter["inference"].info, starter["inference"].test, "", 4, 2, 0)
+    for assigned in labels.assignments:
         for fold in range(4):
             held = [item.gold for item, number in zip(labels.items, assigned, strict=True) if number == fold]
             assert sorted(map(held.count, set(held))) == [3, 3, 4]
-    assert labels.folds[0] != labels.folds[1]
-    names = Contest(starter["entities"].info, starter["entities"].test, "", 5, 1, 0)
-    assert len({(item.query.context, fold) for item, fold in zip(names.items, names.folds[0], strict=True)}) == 14
+    assert labels.assignments[0] != labels.assignments[1]
+    names = Folds(starter["entities"].info, starter["entities"].test, "", 5, 1, 0)
+    assert len({(item.query.context, fold) for item, fold in zip(names.items, names.assignments[0], strict=True)}) == 14
 
 
 def test_each_kind_has_a_shortlist_and_a_model_goes_to_the_methods_that_take_one(starter):
     for task in starter.values():
         floor, *others = shortlist(task.info, None, {"model": "mine"})
-        assert (floor.reference, floor.settings, others[-1].settings) == (True, {}, {"model": "mine"})
+        assert (floor.is_baseline, floor.settings, others[-1].settings) == (True, {}, {"model": "mine"})
 
 
 @pytest.mark.parametrize(

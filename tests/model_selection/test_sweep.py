@@ -1,8 +1,11 @@
+"""`clues-eval sweep`."""
+
 import json
 
 import pytest
 
 from clues_eval import load_run
+from clues_eval.api.studies import sweep
 from tests.support import cli, saved
 
 SWEEP = """
@@ -10,7 +13,7 @@ method: tfidf
 suite: starter
 tasks: sentiment
 shots: [10]
-splits: 1, 2
+splits: 1-2
 set: {augment.replace: 0, augment.insert: 0}
 grid:
   analyzer: [word, char]
@@ -19,11 +22,8 @@ grid:
 
 
 def test_a_sweep_makes_a_run_of_each_combination_plots_them_and_grows(tmp_path):
-    def sweep(text):
-        return cli("sweep", saved(tmp_path / "sweep.yaml", text), "--out", tmp_path / "out", "--format", "json")
-
-    assert len(sweep(SWEEP.replace("[word, char]", "[word]")).json()["summary"]) == 2
-    again = sweep(SWEEP)
+    assert len(sweep(saved(tmp_path / "sweep.yaml", SWEEP.replace("[word, char]", "[word]")), tmp_path / "out")) == 2
+    again = cli("sweep", saved(tmp_path / "sweep.yaml", SWEEP), "--out", tmp_path / "out", "--format", "json")
     assert (len(again.json()["summary"]), again.err.count("2 of 2 cells are done")) == (4, 2)
     run = load_run(tmp_path / "out/analyzer=char,augment=eda")
     assert (run.label, run.method["settings"]) == ("tfidf+eda", {"analyzer": "char"})
@@ -32,7 +32,7 @@ def test_a_sweep_makes_a_run_of_each_combination_plots_them_and_grows(tmp_path):
 
 def test_a_grid_can_list_methods(tmp_path):
     text = "suite: starter\ntasks: sentiment\nshots: [10]\ngrid: {method: [majority, tfidf]}"
-    assert cli("sweep", saved(tmp_path / "sweep.yaml", text), "--out", tmp_path).code == 0
+    sweep(saved(tmp_path / "sweep.yaml", text), tmp_path)
     assert [load_run(tmp_path / f"method={name}").label for name in ("majority", "tfidf")] == ["majority", "tfidf"]
 
 
@@ -41,8 +41,10 @@ def test_a_grid_can_list_methods(tmp_path):
     [
         ("char", "chars", "analyzer='chars'"),
         ("shots", "shot", "line 5"),
-        ("[10]", "[11]", "11"),
+        ("[10]", "[9999]", "9999"),
         ("method: tfidf", "", "method: it is missing"),
+        ("1-2", "2-1", "runs backwards"),
+        ("  augment: [none, eda]", "", "need one"),
         ("[word, char]", "[]", "line 9"),
     ],
 )
@@ -54,7 +56,7 @@ def test_a_bad_sweep_is_refused_before_any_run(tmp_path, old, new, message):
 
 def test_a_run_from_a_sweep_is_submitted_as_chosen_on_the_test_set(official, tmp_path):
     saved(tmp_path / "sweep.yaml", "method: naive-bayes\ntasks: [sst2]\ngrid: {alpha: [0.5]}")
-    assert cli("sweep", tmp_path / "sweep.yaml", "--data", official, "--out", tmp_path / "out").code == 0
+    sweep(tmp_path / "sweep.yaml", tmp_path / "out", data=official)
     flags = ["--code", "a/b", "--writeup", "a/b", "--outside-labeled", "no", "--outside-unlabeled", "no"]
     done = cli(
         "submit",

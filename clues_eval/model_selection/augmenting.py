@@ -1,21 +1,40 @@
-"""How often an augmented copy gets another answer than its original."""
+"""Augmented copies of a user's examples as rows, and how often a classifier changes its answer on them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from clues_eval.data.importing.labelled import LabelledData
 from clues_eval.methods.augment.eda import AugmentedShot
-from clues_eval.model_selection.fitted import fit
+from clues_eval.model_selection.fitted import fit_on
+from clues_eval.model_selection.shortlist import MethodSpec
 from clues_eval.protocol import Example
 from clues_eval.runner.cell import predict
 from clues_eval.stats.interval import estimate
 
 
+def augmented_rows(
+    data: LabelledData, shots: Sequence[list[Example]], copies: Sequence[list[AugmentedShot]]
+) -> Iterator[dict[str, Any]]:
+    """Yield each original and then its copies, in columns that can be read as examples again."""
+    task = data.info
+    columns = ["first", "second"] if task.kind == "pair" else ["text" if task.labels else "context"]
+    for number, (shot, its_copies) in enumerate(zip(shots, copies, strict=True), start=1):
+        for operation, examples in [("original", shot), *its_copies]:
+            for example in examples:
+                row: dict[str, Any] = dict(zip(columns, example.query.segments, strict=True))
+                row |= {} if data.question else {"question": example.query.question}
+                row |= {"candidates": example.query.candidates} if task.placeholder else {}
+                one = task.max_answers == 1 and not task.allows_empty
+                row["label" if task.labels else "answer"] = min(example.answer) if one else sorted(example.answer)
+                yield row | {"original": number, "operation": operation}
+
+
 def changed_answers(
     method: str, data: LabelledData, shots: Sequence[list[Example]], copies: Sequence[list[AugmentedShot]], seed: int
 ) -> list[str]:
-    """Lines for the user: the share of all copies, and of each operation's."""
+    """Return lines that give the share of copies on which the method changes its answer, in all and by operation."""
     pairs = [
         (copy.operation, number, original.query, altered.query)
         for number, (shot, its_copies) in enumerate(zip(shots, copies, strict=True))
@@ -23,7 +42,8 @@ def changed_answers(
         for original, altered in zip(shot, copy.examples, strict=True)
     ]
     queries = list(dict.fromkeys(query for _, _, *both in pairs for query in both))
-    found = dict(zip(queries, predict(fit(method, {}, data, seed).predictor, queries), strict=True)) if pairs else {}
+    answers = predict(fit_on(MethodSpec(method, {}), data, seed, 0).predictor, queries) if pairs else []
+    found = dict(zip(queries, answers, strict=True))
     judged: dict[str, list[tuple[int, bool]]] = {}
     for operation, number, a, b in pairs:
         for key in ("all", operation) if found[a].status == found[b].status == "ok" else ():

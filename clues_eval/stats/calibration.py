@@ -1,0 +1,74 @@
+"""Turning a method's scores into the probability that its answer is right.
+
+The model is temperature scaling with a ceiling: `ceiling * softmax(scale * logits)[answer]`. The ceiling allows for
+errors that no score foretells, such as a label that no example has. Thirty examples cannot fix two parameters, so the
+confidence is averaged over their posterior, on a grid.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import log_expit, softmax
+
+from clues_eval.protocol import Answer, Prediction, TaskInfo
+from clues_eval.stats.probabilities import logits
+
+Curve = NDArray[np.float64]
+"""An answer's probability at each of some scales of the logits."""
+SCALES = tuple(2 ** (step / 4) for step in range(-32, 13))
+_CEILINGS = np.linspace(0.02, 1, 50)
+# The prior was chosen on the practice tasks of benchmarks/calibration.py: log2(scale) is normal, the ceiling is Beta.
+_LOG_PRIOR = 4 * np.log(_CEILINGS)[:, None] - ((np.log2(SCALES) + 0.5) / 1.5) ** 2 / 2
+
+
+class HeldOutAnswer(NamedTuple):
+    """What a method answered to an example that it was not fitted on."""
+
+    item: int
+    """The example's number, which is the same in each repeat of a cross-validation."""
+    answer: Answer
+    is_right: bool
+    curve: Curve
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A map from scores to confidence. It is saved with a fitted method, under these field names."""
+
+    scales: Sequence[float]
+    weights: Sequence[float]
+    """For each scale, its posterior probability times the expected ceiling."""
+    examples: int
+    """How many held-out examples it rests on."""
+
+    def confidence(self, prediction: Prediction, task: TaskInfo) -> float | None:
+        """Return the probability that the whole answer is right, or None if the prediction has no score for it."""
+        curve = answer_curve(prediction, task, self.scales)
+        return None if curve is None else float(curve @ self.weights)
+
+
+def answer_curve(prediction: Prediction, task: TaskInfo, scales: Sequence[float] = SCALES) -> Curve | None:
+    """Return the answer's probability with the logits multiplied by each scale, or None if it has no score."""
+    scores, answer = logits(prediction, task), set(prediction.answer)
+    if prediction.status != "ok" or not scores or not answer <= scores.keys():
+        return None
+    scaled = np.outer(scales, list(scores.values()))
+    if task.max_answers is None:  # every label must be decided rightly
+        return np.asarray(np.exp(log_expit(scaled * [1 if name in answer else -1 for name in scores]).sum(axis=1)))
+    chosen = max(answer, key=scores.__getitem__, default="")
+    return softmax(scaled, axis=1)[:, list(scores).index(chosen)].copy() if chosen in scores else None
+
+
+def fit_calibration(answers: Sequence[HeldOutAnswer]) -> Calibration:
+    """Fit on held-out answers. An example that was held out in several repeats still counts as one."""
+    curves = np.array([answer.curve for answer in answers])
+    is_right = np.array([[answer.is_right] for answer in answers])
+    examples = len({answer.item for answer in answers})
+    likelihood = np.array(
+        [np.log(np.where(is_right, c * curves, 1 - c * curves).clip(1e-9)).mean(axis=0) for c in _CEILINGS]
+    )
+    posterior = softmax(examples * likelihood + _LOG_PRIOR)
+    return Calibration(SCALES, (_CEILINGS @ posterior).tolist(), examples)
