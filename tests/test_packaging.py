@@ -11,7 +11,7 @@ def test_the_wheel_holds_the_data_folders_and_runs_outside_the_checkout(tmp_path
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
         names = set(wheel.namelist())
-    for folder in ("tasks", "splits", "human_eval", "leaderboard"):
+    for folder in ("tasks", "splits", "suites", "human_eval", "leaderboard"):
         files = [path.relative_to(ROOT).as_posix() for path in (ROOT / folder).rglob("*") if path.is_file()]
         assert files
         assert {f"clues_eval/_bundled/{name}" for name in files} <= names
@@ -24,3 +24,4 @@ def test_the_wheel_holds_the_data_folders_and_runs_outside_the_checkout(tmp_path
     assert python("-c", "from clues_eval.utils.files import bundled; print(bundled('tasks'))").startswith(str(tmp_path))
     assert "Floor" in python("-m", "clues_eval", "run", "majority", "--suite", "starter", "--out", "run")
     assert "<svg" in python("-m", "clues_eval", "leaderboard", "--tasks", "sst2", "--format", "html")
+    assert "banking77" in python("-m", "clues_eval", "leaderboard", "--suite", "intents")

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from clues_eval.data.official import official_info
 from clues_eval.data.scoring import as_metric, equals_s1, why_inapplicable
-from clues_eval.data.suite import OFFICIAL, Location, official_info
+from clues_eval.data.suite import OFFICIAL, Location
 from clues_eval.errors import InputError, listing, unknown
 from clues_eval.leaderboard.as_run import open_run
 from clues_eval.runner.run import Run

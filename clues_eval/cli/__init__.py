@@ -31,6 +31,7 @@ for command in (
     studies.augment,
     audit.audit,
     suites.export,
+    suites.pin,
 ):
     app.command()(command)
 app.command("import")(importing.import_)

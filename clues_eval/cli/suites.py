@@ -1,7 +1,8 @@
-"""Commands that show what a suite holds."""
+"""The commands `export`, `list` and `pin`, which show and describe what a suite holds."""
 
 import inspect
 import sys
+from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
@@ -9,11 +10,12 @@ from typer import Argument, Option
 from clues_eval import methods
 from clues_eval.cli.options import Data, SuiteName, TaskName, sizes
 from clues_eval.cli.output import show
-from clues_eval.data.suite import OFFICIAL, STARTER, official_info, open_suite
+from clues_eval.data import benchmarks
+from clues_eval.data.suite import OFFICIAL, STARTER, open_suite
 from clues_eval.data.task import AVERAGE
 from clues_eval.errors import InputError
 from clues_eval.report.table import Document, Table, table_of, text
-from clues_eval.utils.files import as_json_lines
+from clues_eval.utils.files import as_json, as_json_lines, write_atomically
 
 
 def export(
@@ -38,16 +40,42 @@ def export(
 
 
 def list_(
-    what: Annotated[Literal["methods", "tasks", "entries"] | None, Argument(help="Default: the first two.")] = None,
-    suite: Annotated[str | None, Option(metavar="clues|starter|DIR", help="Default: clues and starter.")] = None,
+    what: Annotated[
+        Literal["methods", "tasks", "suites", "entries"] | None, Argument(help="Default: the first two.")
+    ] = None,
+    suite: Annotated[str | None, Option(metavar="NAME|DIR", help="Default: clues and starter.")] = None,
 ) -> None:
-    """List methods and tasks, or the leaderboard's rows."""
+    """List methods and tasks, the suites, or a leaderboard's rows."""
+    if what == "suites":
+        return show(Document("", [_suite_table()], {}))
     if what == "entries":
-        return show(Document("", [_entry_table()], {}))
+        return show(Document("", [_entry_table(suite)], {}))
     tables = [_method_table()] if what != "tasks" else []
     if what != "methods":
         tables += map(_task_table, [suite] if suite else [OFFICIAL, STARTER])
     show(Document("", tables, {}))
+
+
+def pin(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A folder with suite.yaml and tasks/.")],
+    data: Annotated[Path | None, Option(help="The folder of the suite's data. Default: DIR.")] = None,
+) -> None:
+    """Write the manifest of a new published suite: its hashes and floors."""
+    from clues_eval.data.benchmarks.pinning import manifest_of
+
+    write_atomically(folder / benchmarks.MANIFEST, as_json(manifest_of(folder, data or folder)))
+    print(folder / benchmarks.MANIFEST)
+
+
+def _suite_table() -> Table:
+    tasks = {name: benchmarks.benchmark(name).tasks for name in [OFFICIAL, *benchmarks.bundled_folders()]}
+    listed = {name: ", ".join(some) for name, some in (tasks | {STARTER: open_suite(STARTER).loaders}).items()}
+    # Another package's suite is not imported here: that may be slow, or broken.
+    rows = [
+        {"Suite": text(name), "Tasks": text(listed.get(name, "Offered by another package"))}
+        for name in [*benchmarks.suite_names(), STARTER]
+    ]
+    return table_of("Suites", rows)
 
 
 def _method_table() -> Table:
@@ -63,20 +91,20 @@ def _method_table() -> Table:
     return table_of("Methods", rows)
 
 
-def _entry_table() -> Table:
+def _entry_table(suite: str | None) -> Table:
     from clues_eval.leaderboard.as_run import named_entries
     from clues_eval.leaderboard.entry import read_entry
     from clues_eval.leaderboard.published import PUBLISHED, published_systems
 
-    tasks = {name: read_entry(path).tasks for name, path in named_entries().items()}
-    published = {PUBLISHED + s.name: {g.task: None for g in s.scores if g.task != AVERAGE} for s in published_systems()}
+    entries = {name: read_entry(path) for name, path in named_entries().items()}
+    tasks = {name: entry.tasks for name, entry in entries.items() if suite in (None, entry.suite)}
+    systems = published_systems(suite or OFFICIAL)
+    published = {PUBLISHED + s.name: {g.task: None for g in s.scores if g.task != AVERAGE} for s in systems}
     rows = [{"Name": text(name), "Tasks": text(", ".join(some))} for name, some in (tasks | published).items()]
     return table_of("Rows of the leaderboard", rows)
 
 
 def _task_table(name: str) -> Table:
-    suite = open_suite(name)
-    infos = map(official_info, suite.loaders) if name == OFFICIAL else (task.info for task in suite.tasks())
     rows = [
         {
             "Task": text(info.name),
@@ -84,6 +112,6 @@ def _task_table(name: str) -> Table:
             "Templates": text(", ".join(template.name for template in info.templates) or "default"),
             "Description": text(info.description),
         }
-        for info in infos
+        for info in open_suite(name).infos()
     ]
     return table_of(f"Tasks of the suite {name}", rows)

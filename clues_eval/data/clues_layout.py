@@ -8,37 +8,48 @@ from pathlib import Path
 
 from clues_eval.data.items import PLACEHOLDER, Item, parse_items
 from clues_eval.data.task import Task
-from clues_eval.protocol import Kind, TaskInfo, group_shots
+from clues_eval.protocol import Kind, Query, TaskInfo, group_shots
 
 TEST_SUFFIX = "_test.jsonl"
 _TRAIN = re.compile(r"_train_([1-9]\d*)_(\d+)\.jsonl$")
 
 
 def task_files(test_file: Path) -> list[Path]:
+    """Return the test file, followed by the training files that lie beside it."""
     prefix = test_file.name.removesuffix(TEST_SUFFIX)
     siblings = sorted(test_file.parent.iterdir())
     return [test_file, *(p for p in siblings if p.name.startswith(prefix) and _TRAIN.match(p.name, len(prefix)))]
 
 
 def build_task(info: TaskInfo, texts: Mapping[str, str], question: str | None = None) -> Task:
-    """From the text of each file, by file name."""
-    training_sets, test = {}, None
-    for name, text in texts.items():
-        items = parse_items(text, name, info, question)
-        if match := _TRAIN.search(name):
-            training_sets[int(match[1]), int(match[2])] = items
-        else:
-            test = items
-    assert test is not None
-    return Task(info, test, training_sets)
+    """Build a declared task from the text of each of its files, by file name."""
+    return _assemble(info, {name: parse_items(text, name, info, question) for name, text in texts.items()})
 
 
-def infer_info(name: str, texts: Mapping[str, str], official: TaskInfo | None) -> TaskInfo:
-    """Declare a task that has no task file: as its official namesake if the rows fit, else from the rows."""
-    files = [parse_items(text, source) for source, text in texts.items()]
+def infer_task(name: str, texts: Mapping[str, str], official: TaskInfo | None) -> Task:
+    """Build a task that has no task file. It is declared as its official namesake if the rows fit, else from them."""
+    files = {source: parse_items(text, source) for source, text in texts.items()}
+    info = _infer_info(name, list(files.values()), official)
+    if info.labels:
+        files = {source: tuple(_with_labels(item, info.labels) for item in items) for source, items in files.items()}
+    return _assemble(info, files)
+
+
+def _with_labels(item: Item, labels: tuple[str, ...]) -> Item:
+    query = item.query
+    return Item(item.id, Query(query.context, query.question, query.segments, labels), item.gold, item.row)
+
+
+def _assemble(info: TaskInfo, files: Mapping[str, tuple[Item, ...]]) -> Task:
+    matches = {name: _TRAIN.search(name) for name in files}
+    [test] = (files[name] for name, match in matches.items() if not match)
+    return Task(info, test, {(int(match[1]), int(match[2])): files[name] for name, match in matches.items() if match})
+
+
+def _infer_info(name: str, files: Sequence[Sequence[Item]], official: TaskInfo | None) -> TaskInfo:
     items = [item for file in files for item in file]
     questions = Counter(item.query.question for item in items)
-    spans = sorted({span for item in items for span in item.gold[0]})
+    spans = sorted({span for item in items for answer in item.gold for span in answer})
     info = TaskInfo(
         name,
         "mrc",

@@ -4,9 +4,11 @@ import csv
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache
+from pathlib import Path
 from typing import Any
 
-from clues_eval.utils.files import bundled, read_text
+from clues_eval.data.benchmarks import find_benchmark
+from clues_eval.utils.files import read_text
 
 _MODEL_SETTING = re.compile("model|checkpoint|backbone|encoder", re.IGNORECASE)
 
@@ -33,5 +35,8 @@ def contamination(suite: str, task: str, models: Iterable[str]) -> str | None:
 
 @cache
 def _listed(suite: str) -> list[dict[str, str]]:
-    path = bundled("leaderboard") / "contaminated.csv"
-    return list(csv.DictReader(read_text(path).splitlines())) if suite == "clues" else []
+    """A row with no `tasks` holds for all of them."""
+    found = None if Path(suite).is_absolute() else find_benchmark(suite)
+    if found is None or not (path := found.folder / "contaminated.csv").is_file():
+        return []
+    return list(csv.DictReader(read_text(path).splitlines()))

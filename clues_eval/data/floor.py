@@ -1,7 +1,7 @@
 """A task's floor: the best score that can be had without reading the context."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -19,15 +19,17 @@ class Floor(NamedTuple):
     strategy: str
 
 
-def floor_of(info: TaskInfo, test: Sequence[Item]) -> Floor:
-    """Return the best S1 of any constant answer or, where each item has its own candidates, of a random one."""
+def floor_of(
+    info: TaskInfo, test: Sequence[Item], score: Callable[[Prediction, Sequence[Answer]], float] = item_s1
+) -> Floor:
+    """Return the best mean score of any constant answer or, where items have their own candidates, of a random one."""
     golds = Counter(item.gold for item in test)
     floors = [
-        Floor(100 * fmean([item_s1(Prediction(answer), gold) for gold in golds], list(golds.values())), strategy)
+        Floor(100 * fmean([score(Prediction(answer), gold) for gold in golds], list(golds.values())), strategy)
         for strategy, answer in constant_answers(info, test)
     ]
     if not info.labels and all(item.query.candidates for item in test):
-        by_item = (fmean(item_s1(Prediction([name]), item.gold) for name in item.query.candidates) for item in test)
+        by_item = (fmean(score(Prediction([name]), item.gold) for name in item.query.candidates) for item in test)
         floors.append(Floor(100 * fmean(by_item), RANDOM_CANDIDATE))
     return max(floors, default=Floor(0.0, "always empty"))
 

@@ -7,21 +7,33 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from clues_eval.data.download import cache_folder, download, is_intact
 from clues_eval.errors import InputError
+from clues_eval.protocol import TaskInfo
 from clues_eval.utils.files import bundled, decode, digest, read_bytes, read_stored
 from clues_eval.utils.progress import note
 
 ARCHIVE = "CLUES-JSON.zip"
 ROOT = "CLUES-JSON"
+SHOTS = (10, 20, 30)
+RANKED_BY = 30
 
 
 @cache
 def manifest() -> dict[str, Any]:
+    """Return `splits/clues.json`, which pins the archive and each task's files, data hash and floor."""
     return read_stored(bundled("splits") / "clues.json", "the data manifest", 1)
 
 
+def official_info(task: str) -> TaskInfo:
+    """Return the declaration of one of the six tasks."""
+    from clues_eval.data.task_file import read_task_file  # pydantic is slow to import, and --help needs none
+
+    return read_task_file(bundled("tasks") / f"{task}.yaml", task).info
+
+
 def read_official(task: str, data: str | os.PathLike[str] | None) -> dict[str, str]:
-    """The text of each of a task's files, by its path in the archive."""
+    """Return the text of each of a task's files, by its path in the archive."""
     location = _locate(data)
     texts = {}
     for name, pinned in manifest()["tasks"][task]["files"].items():
@@ -36,15 +48,20 @@ def read_official(task: str, data: str | os.PathLike[str] | None) -> dict[str, s
     return texts
 
 
+def find_data(path: Path) -> Path | None:
+    """Return the archive or the unpacked folder that is at `path` or directly in it, if there is one."""
+    folders = [task["folder"] for task in manifest()["tasks"].values()]
+    places = (path, path / ROOT, path / ARCHIVE)
+    return next((p for p in places if p.is_file() or any((p / folder).is_dir() for folder in folders)), None)
+
+
 def _locate(data: str | os.PathLike[str] | None) -> Path:
     given = data or os.environ.get("CLUES_DATA")
     if not given:
         return _cached_archive()
     path = Path(given).expanduser()
-    folders = [task["folder"] for task in manifest()["tasks"].values()]
-    for place in (path, path / ROOT, path / ARCHIVE):
-        if place.is_file() or any((place / folder).is_dir() for folder in folders):
-            return place
+    if place := find_data(path):
+        return place
     raise InputError(
         f"{path} (from {'--data' if data else 'CLUES_DATA'}): no CLUES data here. "
         f"Give the folder {ROOT}, its parent or {ARCHIVE}; or try --suite starter, which needs no data."
@@ -64,22 +81,12 @@ def _read(location: Path, name: str) -> bytes:
 
 
 def _cached_archive() -> Path:
-    import platformdirs
-    import pooch
-
-    pinned = manifest()["archive"]
-    folder = platformdirs.user_cache_path("clues-eval")
-    if (folder / ARCHIVE).is_file() and digest(read_bytes(folder / ARCHIVE)) == pinned["sha256"]:
-        return folder / ARCHIVE
-    url = os.environ.get("CLUES_DATA_URL") or pinned["url"]
-    note(f"Downloading the CLUES data to {folder}")
-    pooch.get_logger().setLevel("WARNING")
-    try:
-        return Path(pooch.retrieve(url, f"sha256:{pinned['sha256']}", fname=ARCHIVE, path=folder))
-    except (OSError, ValueError) as error:
-        cause = str(error) if isinstance(error, ValueError) else type(error).__name__
-        raise InputError(
-            f"could not download the CLUES data from {url} ({cause}).\n"
+    pinned, path = manifest()["archive"], cache_folder() / ARCHIVE
+    if not is_intact(path, pinned["sha256"]):
+        note(f"Downloading the CLUES data to {path.parent}")
+        advice = (
             f"Fetch {ARCHIVE} another way and give it, or its folder, with --data or CLUES_DATA. "
             "To try things out offline, use --suite starter."
-        ) from None
+        )
+        download(os.environ.get("CLUES_DATA_URL") or pinned["url"], pinned["sha256"], path, advice)
+    return path

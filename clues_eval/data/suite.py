@@ -1,129 +1,117 @@
-"""A suite: the official one, the starter, or a folder."""
+"""Opening a suite: CLUES, another benchmark, the starter, one that a package offers, or a folder."""
 
 import os
-import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from clues_eval.data import clues_layout, official
+from clues_eval.data import benchmarks, clues_layout, official
 from clues_eval.data.baselines import human_baseline
-from clues_eval.data.items import parse_items
-from clues_eval.data.sampling import Sampling
+from clues_eval.data.benchmarks import OFFICIAL as OFFICIAL
+from clues_eval.data.benchmarks import Benchmark
+from clues_eval.data.folders import folder_tasks
 from clues_eval.data.task import Task
 from clues_eval.errors import InputError, unknown
 from clues_eval.protocol import TaskInfo
-from clues_eval.utils.files import bundled, read_stored, read_text
+from clues_eval.utils.files import bundled
 from clues_eval.utils.progress import note
 
-if TYPE_CHECKING:
-    from clues_eval.data.task_file import TaskFile
-
-OFFICIAL = "clues"
 STARTER = "starter"
-SPLITS_FORMAT = 1
 Location = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
 class Suite:
+    """A set of tasks, each of which is read only when it is asked for."""
+
     name: str
-    """`clues`, `starter`, or a folder's absolute path."""
+    """Such as `clues` or `starter`; for a folder, its absolute path."""
     loaders: Mapping[str, Callable[[], Task]]
+    benchmark: Benchmark | None = None
 
     def task(self, name: str) -> Task:
+        """Read one task, with its human baseline."""
         if name not in self.loaders:
             raise unknown("task", name, self.loaders)
         task = self.loaders[name]()
-        return replace(task, human=human_baseline(self.name, name, task.data_hash))
+        return task.with_human(human_baseline(self.name, name, task.data_hash))
 
     def tasks(self, names: Iterable[str] | None = None) -> list[Task]:
+        """Read the named tasks, or all."""
         return [self.task(name) for name in dict.fromkeys(self.loaders if names is None else names)]
+
+    def infos(self) -> list[TaskInfo]:
+        """Return each task's declaration. For a benchmark this needs no data."""
+        from clues_eval.data.task_file import read_task_file  # pydantic is slow to import, and --help needs none
+
+        if self.benchmark is None:
+            return [task.info for task in self.tasks()]
+        return [read_task_file(self.benchmark.task_file(name), name).info for name in self.loaders]
 
 
 def open_suite(suite: Location = OFFICIAL, data: Location | None = None) -> Suite:
+    """Open a suite by its name or its folder. `data` says where a benchmark's files are.
+
+    `clues` and `starter` always mean our own. Any other name means a folder of that name, if that holds tasks.
+    """
     if suite == OFFICIAL:
-        names = official.manifest()["tasks"]
-        return Suite(OFFICIAL, {name: partial(_official_task, name, data) for name in names})
+        return open_benchmark(benchmarks.benchmark(OFFICIAL), data)
+    name, folder = _find(suite)
+    if (folder / benchmarks.SUITE_FILE).is_file():
+        return open_benchmark(benchmarks.read_benchmark(name, folder), data)
     if data is not None:
-        note(f"--data locates the official suite's files, so it is not used with --suite {suite}.")
-    folder = bundled("splits") / STARTER if suite == STARTER else Path(suite).expanduser()
-    if not folder.is_dir():
-        raise InputError(f"{suite}: no such suite. Use {OFFICIAL}, {STARTER} or a folder")
-    loaders = _pooled_tasks(folder) | _clues_layout_tasks(folder)
-    if not loaders:
+        note(f"--data locates a published suite's files, so it is not used with --suite {suite}.")
+    if not (loaders := folder_tasks(folder)):
         raise InputError(
             f"{folder}: no tasks here. A suite holds TASK/task.yaml, or files named as CLUES names them: "
             "TASK/NAME_test.jsonl and TASK/NAME_train_SHOTS_SPLIT.jsonl"
         )
-    return Suite(STARTER if suite == STARTER else str(folder.resolve()), loaders)
+    return Suite(name, loaders)
 
 
-def official_info(name: str) -> TaskInfo:
-    return _read_task_file(bundled("tasks") / f"{name}.yaml", name).info
+def open_benchmark(benchmark: Benchmark, data: Location | None = None) -> Suite:
+    """Open a benchmark's tasks. Its files are checked against their hashes, and downloaded if need be."""
+    load = _official_task if benchmark.name == OFFICIAL else partial(_pinned_task, benchmark)
+    return Suite(benchmark.name, {name: partial(load, name, data) for name in benchmark.tasks}, benchmark)
 
 
-def _read_task_file(path: Path, name: str) -> "TaskFile":
-    from clues_eval.data.task_file import read_task_file  # pydantic is slow to import, and --help needs none
+def _find(suite: Location) -> tuple[str, Path]:
+    """The suite's name, and the folder that declares it."""
+    if suite == STARTER:
+        return STARTER, bundled("splits") / STARTER
+    folder = Path(suite).expanduser()
+    if isinstance(suite, str) and not (folder.is_dir() and _holds_tasks(folder)):
+        if offered := benchmarks.suite_folder(suite):
+            return suite, offered
+    elif isinstance(suite, str) and "/" not in suite and suite in benchmarks.suite_names():
+        note(f"Using the folder ./{suite}. For the published suite of that name, rename it or work elsewhere.")
+    if not folder.is_dir():
+        raise InputError(f"{suite}: no such suite. Use {', '.join([*benchmarks.suite_names(), STARTER])} or a folder")
+    return str(folder.resolve()), folder
 
-    return read_task_file(path, name)
+
+def _holds_tasks(folder: Path) -> bool:
+    return (folder / benchmarks.SUITE_FILE).is_file() or bool(folder_tasks(folder))
 
 
 def _official_task(name: str, data: Location | None) -> Task:
-    return clues_layout.build_task(official_info(name), official.read_official(name, data))
+    return clues_layout.build_task(official.official_info(name), official.read_official(name, data))
 
 
-def _pooled_tasks(folder: Path) -> dict[str, Callable[[], Task]]:
-    homes = sorted(path.parent for path in folder.glob("*/task.yaml"))
-    homes = [home for home in homes if not any(home.glob(f"*{clues_layout.TEST_SUFFIX}"))]
-    return {home.name: partial(_pooled_task, home) for home in homes}
+def _pinned_task(benchmark: Benchmark, name: str, data: Location | None) -> Task:
+    from clues_eval.data.benchmarks.loading import load_task
+    from clues_eval.data.benchmarks.location import checked_folder
+    from clues_eval.data.benchmarks.suite_file import read_suite_file
+    from clues_eval.data.task_file import read_task_file
 
-
-def _pooled_task(home: Path) -> Task:
-    """`splits.json` lists, by shots and split, the ids that each training set takes from `pool.jsonl`."""
-    info, question, _, metric = _read_task_file(home / "task.yaml", home.name)
-    pool, test = (
-        parse_items(read_text(home / name), home / name, info, question) for name in ("pool.jsonl", "test.jsonl")
-    )
-    by_id, path = {item.id: item for item in pool}, home / "splits.json"
-    stored = read_stored(path, "a list of splits", SPLITS_FORMAT)
-    training_sets = {}
-    try:
-        for row in stored["splits"]:
-            if stray := [name for name in row["ids"] if str(name) not in by_id]:
-                raise InputError(f"{path}: the id {stray[0]!r} is not in pool.jsonl")
-            key = int(row["shots"]), int(row["split"])
-            training_sets[key] = tuple(by_id[str(name)] for name in row["ids"])
-    except InputError:
-        raise
-    except (KeyError, TypeError, ValueError):
-        raise InputError(f"{path}: each of its 'splits' needs 'shots', 'split' and a list of 'ids'") from None
-    sampling: Sampling = "per-label" if stored.get("per_label") else "stratified"
-    return Task(info, test, training_sets, metric=metric, pool=pool, sampling=sampling)
-
-
-def _clues_layout_tasks(folder: Path) -> dict[str, Callable[[], Task]]:
-    known = {task["prefix"]: name for name, task in official.manifest()["tasks"].items()}
-    pattern = f"*{clues_layout.TEST_SUFFIX}"
-    found: dict[str, Path] = {}
-    for path in sorted(p for depth in ("", "*/", f"{official.ROOT}/*/") for p in folder.glob(depth + pattern)):
-        if path.name.startswith("."):
-            continue
-        prefix = path.name.removesuffix(clues_layout.TEST_SUFFIX)
-        name = known.get(prefix) or re.sub(r"[^\w.-]", "_", prefix)
-        if name in found:
-            raise InputError(f"{path} and {found[name]} are both test sets of a task named {name!r}")
-        found[name] = path
-    order = [name for name in dict.fromkeys([*known.values(), *found]) if name in found]
-    return {name: partial(_clues_layout_task, name, found[name]) for name in order}
-
-
-def _clues_layout_task(name: str, test_file: Path) -> Task:
-    texts = {str(path): read_text(path) for path in clues_layout.task_files(test_file)}
-    if (task_file := test_file.with_name("task.yaml")).is_file():
-        info, question, _, metric = _read_task_file(task_file, name)
-        return replace(clues_layout.build_task(info, texts, question), metric=metric)
-    namesake = official_info(name) if name in official.manifest()["tasks"] else None
-    return clues_layout.build_task(clues_layout.infer_info(name, texts, namesake), texts)
+    declared = read_suite_file(benchmark.folder)
+    folder = checked_folder(benchmark, name, data, declared.url)
+    source = declared.tasks.get(name)
+    task = source and load_task(read_task_file(benchmark.task_file(name), name), source, folder)
+    if not task or task.data_hash != benchmark.tasks[name].data_hash:
+        raise InputError(
+            f"{benchmark.folder}: {name} no longer reads as {benchmarks.MANIFEST} pins it. If its task file or "
+            f"{benchmarks.SUITE_FILE} was changed on purpose, run clues-eval pin again."
+        )
+    return task

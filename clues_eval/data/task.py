@@ -1,5 +1,7 @@
 """A task with its test set and training sets, and what can be read off them without any method."""
 
+import hashlib
+import json
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,11 +14,12 @@ from clues_eval.data.floor import Floor, floor_of
 from clues_eval.data.items import Item
 from clues_eval.data.sampling import Sampling, Shot, capacity, draw, shots_of
 from clues_eval.errors import InputError, listing, unknown
+from clues_eval.metrics import MetricName
 from clues_eval.protocol import TaskInfo
-from clues_eval.utils.files import digest
 
 DEFAULT_TEMPLATE = "default"
 HEAVY_OVERLAP = 0.25
+_HASHED_AT_ONCE = 1000
 AVERAGE = "average"
 """The name that tables give to the mean over tasks."""
 
@@ -34,7 +37,7 @@ class Task:
     """The official training sets, by (shots, split)."""
     human: Mapping[int, float] = field(default_factory=dict)
     """The human baseline, by shots."""
-    metric: str = "s1"
+    metric: MetricName = "s1"
     """The metric that tables show by default. It is not in `info`, as it has no bearing on a method's answers."""
     pool: tuple[Item, ...] = ()
     """The items that fresh splits are drawn from. If there are none, the union of the training sets is used."""
@@ -97,9 +100,16 @@ class Task:
     def _pool_shots(self) -> list[Shot]:
         if self.pool:
             return shots_of(self.pool)
-        # Official sets share contexts and reuse ids, so each context is taken once, from the first set that has it.
-        shots = [shot for key in sorted(self.training_sets) for shot in shots_of(self.training_sets[key])]
-        return list({shot[0].query.context: shot for shot in reversed(shots)}.values())
+        # Official sets share contexts, so each is taken once, from the first set that has it.
+        found: dict[str, tuple[str, Shot]] = {}
+        for (shots, split), items in sorted(self.training_sets.items()):
+            for shot in shots_of(items):
+                found.setdefault(shot[0].query.context, (f"{shots}-{split}-", shot))
+        ids = [item.id for _, shot in found.values() for item in shot]
+        if len(set(ids)) == len(ids):
+            return [shot for _, shot in found.values()]
+        # Each file of sst2 numbers its rows afresh, so an id needs the name of its set.
+        return [[replace(item, id=prefix + item.id) for item in shot] for prefix, shot in found.values()]
 
     def _takes_whole_pool(self, shots: int) -> bool:
         return shots * (len(self.info.labels) if self.per_label else 1) >= len(self._pool_shots)
@@ -132,7 +142,24 @@ class Task:
     def data_hash(self) -> str:
         """A hash of the test set and the official training sets, whatever files they were read from."""
         sets = {(0, 0): self.test, **self.training_sets}
-        return digest([[key, [item.to_row() for item in sets[key]]] for key in sorted(sets)])
+        # The bytes are those of digest([[key, rows], ...]), fed in pieces so that a large test set is not copied.
+        hashed = hashlib.sha256()
+        for number, key in enumerate(sorted(sets)):
+            hashed.update(f"{', ' if number else '['}[{json.dumps(key)}, [".encode())
+            for start in range(0, len(sets[key]), _HASHED_AT_ONCE):
+                rows = json.dumps(
+                    [item.to_row() for item in sets[key][start : start + _HASHED_AT_ONCE]], sort_keys=True
+                )
+                hashed.update(f"{', ' if start else ''}{rows[1:-1]}".encode())
+            hashed.update(b"]]")
+        hashed.update(b"]")
+        return hashed.hexdigest()
+
+    def with_human(self, human: Mapping[int, float]) -> "Task":
+        """Return the task with this human baseline, without hashing its data a second time."""
+        task = replace(self, human=human)
+        vars(task)["data_hash"] = self.data_hash
+        return task
 
     @cached_property
     def floor(self) -> Floor:

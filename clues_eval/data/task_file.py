@@ -7,8 +7,10 @@ from typing import Annotated, Any, Literal, NamedTuple
 import yaml
 from pydantic import BeforeValidator, Field
 
+from clues_eval.data.scoring import why_inapplicable
 from clues_eval.data.task import DEFAULT_TEMPLATE
 from clues_eval.errors import InputError, unknown
+from clues_eval.metrics import MetricName
 from clues_eval.protocol import FrozenMap, Kind, TaskInfo, Template
 from clues_eval.text import templates
 from clues_eval.utils.yaml_files import Declared, Fault, Text, read_yaml
@@ -41,7 +43,7 @@ class _Schema(Declared):
     placeholder: Text | None = None
     templates: dict[Name, _Template] = {}
     label_words: dict[str, Text] = {}
-    metric: Literal["s1", "accuracy", "macro-f1", "mcc", "entity-f1", "squad-f1"] = "s1"
+    metric: MetricName = "s1"
     source: str = ""
     credit: str = ""
 
@@ -60,7 +62,7 @@ class TaskFile(NamedTuple):
     question: str | None = None
     """The question of rows that have none of their own."""
     credits: Mapping[str, str] = FrozenMap()
-    metric: str = "s1"
+    metric: MetricName = "s1"
 
 
 def read_task_file(path: Path, name: str) -> TaskFile:
@@ -121,6 +123,8 @@ def _task_info(name: str, file: _Schema) -> TaskInfo:
         max_answers=None if many else 1,
         templates=tuple(Template(key, **forms.model_dump()) for key, forms in file.templates.items()),
     )
+    if reason := why_inapplicable(file.metric, info):
+        raise Fault(("metric",), reason)
     for template in info.templates:
         for form in ("cloze", "prompt"):
             try:

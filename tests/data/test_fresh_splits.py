@@ -47,6 +47,10 @@ def test_a_shot_keeps_all_of_its_questions_once(tasks):
     assert set(Counter(item.query.context for item in tasks["conll03"].train(50, 9)).values()) == {3}
 
 
+def test_a_fresh_set_has_distinct_ids_though_the_official_files_reuse_them(tasks):
+    assert len({item.id for item in tasks["sst2"].train(150, 1)}) == 150
+
+
 def test_shots_can_count_for_each_label(starter):
     task = replace(starter["inference"], sampling="per-label", training_sets={})
     assert Counter(item.gold for item in task.train(4, 3)) == {(frozenset([label]),): 4 for label in task.info.labels}

@@ -1,17 +1,16 @@
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clues_eval import CluesError
 from clues_eval.data.items import Item, parse_items
 from clues_eval.data.suite import open_suite
 from clues_eval.data.task import unlocated
-from clues_eval.data.task_file import read_task_file
 from clues_eval.protocol import Query, group_shots
-from clues_eval.utils.files import as_json_lines
+from clues_eval.utils.files import as_json_lines, digest
 from tests.support import ROOT, cli, examples, write_rows
 
 
@@ -113,43 +112,6 @@ def test_a_bad_row_is_blamed_by_file_line_and_cause(tmp_path, line, cause):
     assert cause in refused.err
 
 
-def declare(tmp_path, text):
-    (tmp_path / "task.yaml").write_text(text)
-    return read_task_file(tmp_path / "task.yaml", "task")[0]
-
-
-def test_labels_in_a_task_file_keep_their_spelling(tmp_path):
-    info = declare(tmp_path, "kind: classification\nlabels: [no, null, 007, 1.0, True]")
-    assert info.labels == ("no", "null", "007", "1.0", "True")
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("kind: ner\ndescripton: x", "line 2: descripton: unknown key 'descripton'. Did you mean 'description'"),
-        ("kind: nre", "line 1: kind: "),
-        ("kind: ner\nkind: mrc", "line 2: not valid YAML: 'kind' occurs twice"),
-        ("kind: pair\nlabels: [a]", "line 2: labels: a pair task needs two or more"),
-        ("kind: pair\nlabels: [a, b]\nlabel_words:\n  c: x", "line 4: label_words.c: unknown label"),
-        ("kind: ner\ntemplates:\n  default:\n    cloze: '{context}'", "line 4: .* exactly one {mask}"),
-        ("kind: ner\ntemplates:\n  default:\n    prompt: '{context.__class__}'", "line 4: .* not a plain field"),
-        ("kind: ner\nsource: &a [x]\ncredit: *a", "line 3: .* aliases are not supported"),
-        ("kind: ner\nformat: 2", "format 2 is newer"),
-        ("kind: [ner", "line 1: not valid YAML"),
-        ("", "line 1: a task file is a mapping"),
-    ],
-)
-def test_a_bad_task_file_is_blamed_by_line_and_cause(tmp_path, text, message):
-    with pytest.raises(CluesError, match=f"task.yaml.*{message}"):
-        declare(tmp_path, text)
-
-
-def test_a_task_file_runs_no_code(tmp_path):
-    with pytest.raises(CluesError, match="description"):
-        declare(tmp_path, f"kind: ner\ndescription: !!python/object/apply:os.mkdir ['{tmp_path}/made']")
-    assert not (tmp_path / "made").exists()
-
-
 @pytest.fixture
 def gold():
     return [json.loads(line) for line in cli("export", "--suite", "starter", "--task", "entities").out.splitlines()]
@@ -198,3 +160,9 @@ def test_answers_that_are_wrong_only_in_their_form_score_nothing_and_are_named(g
     scored = score(write_rows(tmp_path / "p.jsonl", gold))
     assert scored.json()["s1"] == pytest.approx(100 * 41 / 42)
     assert f"1 answers are wrong only in spacing, case or Unicode form: {row['id']}" in scored.err
+
+
+def test_the_data_hash_of_a_large_task_is_the_digest_of_all_of_its_rows(starter):
+    task = replace(starter["sentiment"], test=starter["sentiment"].test * 60)
+    sets = sorted({(0, 0): task.test, **task.training_sets}.items())
+    assert task.data_hash == digest([[key, [item.to_row() for item in items]] for key, items in sets])

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from clues_eval.data.folders import SPLITS_FORMAT
 from clues_eval.data.importing.labelled import LabelledData
 from clues_eval.data.items import Item
-from clues_eval.data.suite import SPLITS_FORMAT
 from clues_eval.data.task import AVERAGE, Task
 from clues_eval.data.task_file import NAME_PATTERN, task_file_text
 from clues_eval.errors import InputError
