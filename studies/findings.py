@@ -5,8 +5,8 @@ from itertools import product
 from pathlib import Path
 from statistics import fmean
 
+from clues_eval.data.official import RANKED_BY, SHOTS
 from clues_eval.leaderboard.folder import LeaderboardFolder
-from clues_eval.leaderboard.rules import RANKED_BY, SHOTS
 from clues_eval.leaderboard.standings import board_of
 from clues_eval.report.board import ALL_SHOTS, Board
 from clues_eval.report.plots import PLOTS, figure_files

@@ -1,1 +1,1 @@
-"""Entries: how a run becomes one, how one is checked, and the tables built from them."""
+"""The leaderboards: how a run becomes an entry, how an entry is checked, and the tables that are built from entries."""

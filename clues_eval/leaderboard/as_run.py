@@ -1,11 +1,11 @@
-"""Opening an entry wherever a run is expected."""
+"""Opening a leaderboard's entry wherever a run is expected."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 
+from clues_eval.data.benchmarks import OFFICIAL, benchmark
 from clues_eval.data.predictions import score_predictions
-from clues_eval.data.suite import OFFICIAL, open_suite
+from clues_eval.data.suite import Location, open_benchmark
 from clues_eval.errors import InputError, unknown
 from clues_eval.runner.run import Run, load_run, row_of
 from clues_eval.utils.files import bundled
@@ -13,41 +13,71 @@ from clues_eval.utils.files import bundled
 ENTRY = "entry:"
 
 
-def open_run(path: str | os.PathLike[str]) -> Run:
-    """Open a run's folder; or a leaderboard entry, by its file or as `entry:NAME`.
+def open_run(
+    path: str | os.PathLike[str],
+    leaderboard: Location | None = None,
+    data: Location | None = None,
+    suite: str | None = None,
+) -> Run:
+    """Open a stored run, or a leaderboard's entry as a run.
 
-    A run needs neither the model nor the suite. An entry holds no text, and so needs the official data.
+    A run needs neither its model nor its suite. An entry holds no text, and so needs its suite's data.
+
+    Args:
+        path: A run's folder; an entry's file; `entry:NAME`; or `entry:SUITE/NAME` for a suite other than CLUES.
+        leaderboard: The folder to look for entries in. By default they are those in `./leaderboard` and those that
+            ship with the package.
+        data: Where an entry's data is. By default it is found or downloaded as by `run`.
+        suite: The suite in which a plain `entry:NAME` is looked for first.
+
+    Returns:
+        The run, scored in S1. `Run.in_metric` gives it in another metric.
+
+    Example:
+        >>> load_run("entry:majority").to_frame().groupby("task").s1.mean()
     """
-    given = Path(path)
-    if str(path).startswith(ENTRY) and not given.exists():
-        if str(path) not in (known := named_entries()):
-            raise unknown("entry", str(path), known)
-        return _from_entry(known[str(path)])
-    return _from_entry(given) if given.is_file() and given.suffix == ".json" else load_run(given)
+    given, name = Path(path), str(path).removeprefix(ENTRY)
+    if not str(path).startswith(ENTRY) or given.exists():
+        return _from_entry(given, data) if given.is_file() and given.suffix == ".json" else load_run(given)
+    known = named_entries(leaderboard)
+    namesakes = [key for key in known if key.endswith(f"/{name}")]
+    # A name that only one suite has needs no prefix.
+    for key in (f"{ENTRY}{suite}/{name}", ENTRY + name.removeprefix(f"{OFFICIAL}/"), *namesakes[: len(namesakes) == 1]):
+        if key in known:
+            return _from_entry(known[key], data)
+    raise unknown("entry", str(path), namesakes or known)
 
 
-def named_entries() -> dict[str, Path]:
-    """Those that ship with the package, and those in ./leaderboard, each as `entry:` and its file's name."""
+def named_entries(leaderboard: Location | None = None) -> dict[str, Path]:
+    """Return the file of each entry by its `entry:` name. A local entry hides a bundled one of the same name."""
     from clues_eval.leaderboard.folder import LOCAL, LeaderboardFolder
 
-    folders = map(LeaderboardFolder, (bundled("leaderboard"), LOCAL))
-    return {ENTRY + path.stem: path for folder in folders for path in folder.entry_paths()}
+    if leaderboard is None:
+        boards = [*LeaderboardFolder.all_in(bundled("leaderboard")), *LeaderboardFolder.all_in(LOCAL)]
+    else:
+        boards = LeaderboardFolder.find_all(Path(leaderboard))
+    return {
+        ENTRY + ("" if board.suite == OFFICIAL else f"{board.suite}/") + path.stem: path
+        for board in boards
+        for path in board.entry_paths()
+    }
 
 
-def _from_entry(path: Path) -> Run:
-    from clues_eval.leaderboard.entry import predictions_of, read_entry
-    from clues_eval.leaderboard.verify import entry_faults
+def _from_entry(path: Path, data: Location | None) -> Run:
+    from clues_eval.leaderboard.entry import read_entry
+    from clues_eval.leaderboard.scores import entry_faults
 
-    entry, tasks = read_entry(path), {task.name: task for task in open_suite(OFFICIAL).tasks()}
+    entry = read_entry(path)
+    suite = open_benchmark(benchmark(entry.suite), data)
+    tasks = {name: suite.task(name) for name in suite.loaders if name in entry.tasks}  # in the suite's order
     for fault in entry_faults(entry, tasks.__getitem__):
         raise InputError(f"{path}: {fault}")
-    found = entry.results
-    predictions = {result.cell: predictions_of(result) for result in found.cells}
+    found, predictions = entry.marked_results, entry.predictions
     rows = [
-        row_of(r.cell, r.facts, score_predictions(tasks[r.cell.task].test, predictions[r.cell]), None)
-        for r in found.cells
+        row_of(stored.cell, stored.facts, score_predictions(tasks[stored.task].test, predictions[stored.cell]), None)
+        for stored in entry.cells
     ]
-    sheets = {name: found.tasks[name] for name in tasks if name in found.tasks}  # in the suite's order
-    items, infos = {name: tasks[name].test for name in sheets}, {name: tasks[name].info for name in sheets}
-    cells = [replace(r, facts={**r.facts, "environment": entry.environment}) for r in found.cells]
-    return Run(found.name, OFFICIAL, found.method, sheets, cells, path, [], items, rows, infos, predictions)
+    sheets = {name: found.tasks[name] for name in tasks}
+    items, infos = {name: task.test for name, task in tasks.items()}, {name: task.info for name, task in tasks.items()}
+    run = Run(found.name, found.suite, found.method, sheets, found.cells, path, [], items, rows, infos, predictions)
+    return run.in_metric("s1")

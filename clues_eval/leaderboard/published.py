@@ -1,41 +1,50 @@
-"""The figures of the official leaderboard. They come with no item scores."""
+"""The figures that others have published for a benchmark. They come with no item scores."""
 
 import csv
 
-from clues_eval.data.official import manifest
-from clues_eval.errors import unknown
+from clues_eval.data.benchmarks import OFFICIAL, Benchmark, benchmark
+from clues_eval.errors import InputError, explain, unknown
+from clues_eval.leaderboard.averages import with_averages
 from clues_eval.report.board import ALL_SHOTS, System
 from clues_eval.runner.results import Group
-from clues_eval.stats.summary import Score, aggregates
-from clues_eval.utils.files import bundled, read_text
+from clues_eval.stats.summary import Score
+from clues_eval.utils.files import read_text
 
 PUBLISHED = "published:"
 
 
-def published_system(name: str) -> System:
-    systems = {system.name: system for system in published_systems()}
+def published_system(name: str, suite: str = OFFICIAL) -> System:
+    """Return one published row of a benchmark by its name."""
+    systems = {system.name: system for system in published_systems(suite)}
     if name not in systems:
         raise unknown("published system", name, systems)
     return systems[name]
 
 
-def published_systems() -> list[System]:
-    rows = list(csv.DictReader(read_text(bundled("leaderboard") / "published.csv").splitlines()))
-    systems = []
-    for name in dict.fromkeys(row["system"] for row in rows):
-        own = [row for row in rows if row["system"] == name]
-        scores = {
-            Group(row["task"], ALL_SHOTS if row["shots"] == "all" else int(row["shots"])): Score(
-                float(row["mean"]), float(row["std"]) if row["std"] else None
-            )
-            for row in own
-        }
-        details = {
-            "family": own[0]["family"],
-            "outside_labeled": any(row["external_labeled"] == "yes" for row in own),
-            "outside_unlabeled": any(row["external_unlabeled"] == "yes" for row in own),
-        }
-        systems.append(
-            System(name, "published", scores | aggregates(scores, list(manifest()["tasks"])), details=details)
+def published_systems(suite: str = OFFICIAL) -> list[System]:
+    """Return the rows of a benchmark's `published.csv`, each with its average if it covers every task."""
+    found = benchmark(suite)
+    path = found.folder / "published.csv"
+    rows = list(csv.DictReader(read_text(path).splitlines())) if path.is_file() else []
+    try:
+        names = dict.fromkeys(row["system"] for row in rows)
+        return [_system(name, [row for row in rows if row["system"] == name], found) for name in names]
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: a column is missing, or holds no number ({explain(error)})") from None
+
+
+def _system(name: str, rows: list[dict[str, str]], suite: Benchmark) -> System:
+    scores = {
+        Group(row["task"], ALL_SHOTS if row["shots"] == "all" else int(row["shots"])): Score(
+            float(row["mean"]), float(row["std"]) if row["std"] else None
         )
-    return systems
+        for row in rows
+    }
+    details = {
+        **{key: rows[0][key] for key in ("family", "reference") if key in rows[0]},
+        "outside_labeled": any(row["external_labeled"] == "yes" for row in rows),
+        "outside_unlabeled": any(row["external_unlabeled"] == "yes" for row in rows),
+    }
+    ranked = any(Group(task, suite.ranked_shots(task)) in scores for task in suite.tasks)
+    details |= {} if ranked else {"why_unranked": "it was published for another number of shots"}
+    return System(name, "published", with_averages(scores, suite), ranked, details=details)

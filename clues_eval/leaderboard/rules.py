@@ -1,29 +1,33 @@
-"""The official rules. `submit` and `verify` both apply them."""
+"""The rules that an entry must meet to be listed, and those that it must meet to be ranked."""
 
-import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
+from typing import Any
 
-from clues_eval.data.official import manifest
+from clues_eval.data.benchmarks import Benchmark, benchmark
+from clues_eval.data.contamination import contamination, model_names
 from clues_eval.errors import listing
 from clues_eval.leaderboard.entry import Declarations
+from clues_eval.methods import BUILT_IN
 from clues_eval.runner.results import Group, Results
-from clues_eval.utils.files import bundled, read_text
 
-SHOTS = (10, 20, 30)
-RANKED_BY = 30
-SPLITS = (1, 2, 3, 4, 5)
 _WEB_ADDRESS = re.compile(r"https?://[^\s/]+\S*")
 _REPOSITORY_PATH = re.compile(r"[\w.-]+((/[\w.-]+)+|\.(md|rst|txt|tex|pdf|py|ipynb))(#[\w-]+)?")
 
 
 def is_web_address(link: str) -> bool:
+    """Say whether a link is an http(s) address, rather than a path in the repository."""
     return bool(_WEB_ADDRESS.fullmatch(link))
 
 
+def is_built_in(method: Mapping[str, Any]) -> bool:
+    """Say whether a stored method is one of ours. An outside adapter has a hash of its own code, whatever its name."""
+    return str(method["name"]).partition("+")[0] in BUILT_IN and set(method.get("code") or ()) <= {"BaseModel"}
+
+
 def violations(results: Results, declared: Declarations, partial: bool = True) -> Iterator[str]:
-    """A `partial` entry may leave out 10 or 20 shots as a whole. It is then not ranked."""
+    """Yield each reason why the results cannot be listed. A `partial` entry may leave out whole shot counts."""
     if not results.name.strip() or len(results.name) > 100 or not results.name.isprintable():
         yield "the name must be one line of 1 to 100 characters"
     for option, link in (("--code", declared.code), ("--writeup", declared.writeup)):
@@ -32,48 +36,53 @@ def violations(results: Results, declared: Declarations, partial: bool = True) -
     if "outside-data" in declared.chosen_on and not (declared.outside_labeled or declared.outside_unlabeled):
         yield "settings chosen on outside data count as using it: set --outside-labeled or --outside-unlabeled to yes"
     if not results.tasks:
-        yield "there is no task with scores under the default template"
+        yield "there is no task with scores on an official split under the default template"
+    suite = benchmark(results.suite)
     for task, sheet in results.tasks.items():
-        if manifest()["tasks"].get(task, {}).get("data") != sheet.data_hash:
-            yield f"{task}: the data hash is not that of an official task; other suites, the starter too, never rank"
+        pinned = suite.tasks.get(task)
+        if pinned is None or pinned.data_hash != sheet.data_hash:
+            yield f"{task}: the data hash is not that of an official task; your own suites and the starter never rank"
+        elif sheet.scored_in != pinned.metric:
+            yield f"{task}: it is scored in {sheet.scored_in}, and the leaderboard is in {pinned.metric}"
         else:
-            yield from _grid_faults(results, task, _shots_run(results, task) if partial else SHOTS)
+            present = [shots for shots in pinned.splits if Group(task, shots) in results.groups]
+            required = present if partial and present else suite.required_shots(task)
+            yield from _grid_faults(results, task, {n: pinned.splits[n] for n in sorted({*present, *required})})
 
 
-def _shots_run(results: Results, task: str) -> list[int]:
-    return [shots for shots in SHOTS if shots == RANKED_BY or Group(task, shots) in results.groups]
-
-
-def _grid_faults(results: Results, task: str, counts: Sequence[int]) -> Iterator[str]:
+def _grid_faults(results: Results, task: str, splits: Mapping[int, int]) -> Iterator[str]:
     cells = [result.cell[1:4] for result in results.cells if result.cell.task == task]
     # Every seed must cover the whole grid, or a lucky one could be kept for some splits only.
     seeds = sorted({seed for _, _, seed in cells}) or [0]
-    wanted = set(product(counts, SPLITS, seeds))
+    wanted = {cell for shots, count in splits.items() for cell in product([shots], range(1, count + 1), seeds)}
     if missing := sorted(wanted - set(cells)):
         named = listing((f"{shots} shots split {split} seed {seed}" for shots, split, seed in missing), 3)
-        yield f"{task}: the grid of 10, 20 and 30 shots on five splits is incomplete; missing: {named}"
+        yield f"{task}: the grid of {listing(splits)} shots on every official split is incomplete; missing: {named}"
     if len(set(cells)) < len(cells) or set(cells) - wanted - set(product([0], [1], seeds)):
         yield f"{task}: some cells are repeated, or are not part of the official grid"
 
 
+def models_of(results: Results, declared: Declarations) -> list[str]:
+    """Return the models that the cells recorded, that the method's settings name, or that the submitter declared."""
+    found = model_names(results.method, (result.facts for result in results.cells))
+    return list(dict.fromkeys([*found, *(declared.models or ())]))
+
+
 def why_unranked(results: Results, declared: Declarations) -> str | None:
+    """Return the reason why a listed entry is shown apart and not ranked, or None if it ranks."""
     if declared.contaminated:
         return f"contaminated: {declared.contaminated}"
-    for model in _model_names(results):
-        for row in csv.DictReader(read_text(bundled("leaderboard") / "contaminated.csv").splitlines()):
-            if re.search(row["pattern"], model, re.IGNORECASE):
-                return f"contaminated: {model}: {row['reason']}"
+    models = models_of(results, declared)
+    for task in results.tasks:
+        if reason := contamination(results.suite, task, models):
+            return f"contaminated: {reason}"
     if "test-set" in declared.chosen_on:
         return "settings were chosen on the test set"
-    if partial := [task for task in results.tasks if len(_shots_run(results, task)) < len(SHOTS)]:
+    if partial := _lacking_shots(results, benchmark(results.suite)):
         return f"it has only some of the shot counts on {', '.join(partial)}"
     return None
 
 
-def _model_names(results: Results) -> Iterator[str]:
-    """An outside adapter may keep its model's name under any setting that sounds like one."""
-    for part in ("identity", "settings"):
-        values = results.method.get(part)
-        for key, value in values.items() if isinstance(values, dict) else ():
-            if isinstance(value, str) and re.search("model|checkpoint|backbone|encoder", key, re.IGNORECASE):
-                yield value
+def _lacking_shots(results: Results, suite: Benchmark) -> Sequence[str]:
+    groups = results.groups
+    return [task for task in results.tasks if any(Group(task, n) not in groups for n in suite.required_shots(task))]

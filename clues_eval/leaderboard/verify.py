@@ -1,68 +1,85 @@
-"""Scoring an entry again from its stored predictions."""
+"""What `verify` does: which entries and tables it checks, and with which data."""
 
-from collections.abc import Callable, Iterator
-from math import isclose
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from pathlib import Path
 
-from clues_eval.data.predictions import item_scores
+from clues_eval.data.benchmarks import OFFICIAL, benchmark
+from clues_eval.data.benchmarks.location import DATA_VARIABLE, data_for, is_local
+from clues_eval.data.suite import open_benchmark
 from clues_eval.data.task import Task
 from clues_eval.errors import InputError
-from clues_eval.leaderboard.entry import Entry, figures, predictions_of, read_entry
-from clues_eval.leaderboard.rules import violations
-from clues_eval.runner.results import TaskSheet
-from clues_eval.utils.files import digest
+from clues_eval.leaderboard.entry import read_entry
+from clues_eval.leaderboard.folder import LeaderboardFolder
+from clues_eval.leaderboard.rerun import RerunOptions, Verdict, rerun
+from clues_eval.leaderboard.scores import entry_faults
+from clues_eval.utils.progress import note
 
-_TOLERANCE = 2e-4  # stored figures have four decimals
+EVERY_SUITE = "all"
 
 
-def file_faults(path: Path, official_task: Callable[[str], Task]) -> list[str]:
+def verify(
+    names: Sequence[str], root: Path | None, suite: str | None, data: Path | None, again: RerunOptions | None = None
+) -> Iterator[tuple[Path, Verdict]]:
+    """Check the named entries or, with no names, every entry and the stored tables.
+
+    With no `suite`, every leaderboard is checked whose data is at hand; only CLUES's data is downloaded.
+    """
+    load = cache(partial(_official_task, data))
+    if names:
+        for path in [_locate(name, root, suite) for name in names]:
+            yield from ((path, verdict) for verdict in _check_entry(path, load, data, again))
+        return
+    for board in _boards(root, suite, data):
+        failed = False
+        for path in board.entry_paths():
+            for verdict in _check_entry(path, load, data, again):
+                failed |= verdict.status == "FAIL"
+                yield path, verdict
+        for path in () if failed else board.stale_tables():
+            flag = "" if board.suite == OFFICIAL else f" --suite {board.suite}"
+            yield path, Verdict("FAIL", f"out of date; run clues-eval leaderboard{flag} --update")
+
+
+def _boards(root: Path | None, suite: str | None, data: Path | None) -> list[LeaderboardFolder]:
+    boards = LeaderboardFolder.find_all(root) if suite in (None, EVERY_SUITE) else [LeaderboardFolder.find(root, suite)]
+    if not any(board.entry_paths() for board in boards):
+        place = boards[0].path if boards else root
+        raise InputError(f"{place}: there are no entries to verify in its folder 'entries'")
+    if suite:
+        return boards
+    at_hand = [board for board in boards if board.suite == OFFICIAL or is_local(benchmark(board.suite), data)]
+    if at_hand and (others := ", ".join(board.suite for board in boards if board not in at_hand)):
+        note(
+            f"Not verified, as their data is not here: {others}. Set {DATA_VARIABLE}, or download it with --suite all."
+        )
+    return at_hand or boards
+
+
+def _locate(name: str, root: Path | None, suite: str | None) -> Path:
+    if Path(name).is_file():
+        return Path(name)
+    if suite not in (None, EVERY_SUITE):
+        return LeaderboardFolder.find(root, suite).locate(name)
+    return next(iter(LeaderboardFolder.find_all(root)), LeaderboardFolder.find(root)).locate(name)
+
+
+def _official_task(data: Path | None, suite: str, task: str) -> Task:
+    return open_benchmark(benchmark(suite), data_for(benchmark(suite), data)).task(task)
+
+
+def _check_entry(
+    path: Path, load: Callable[[str, str], Task], data: Path | None, again: RerunOptions | None
+) -> Iterator[Verdict]:
     try:
         entry = read_entry(path)
+        suite = benchmark(entry.suite)
     except InputError as error:
-        return [str(error).removeprefix(f"{path}: ")]
-    return entry_faults(entry, official_task)
-
-
-def entry_faults(entry: Entry, official_task: Callable[[str], Task]) -> list[str]:
-    """Everything that is wrong with the entry; nothing if it can be trusted to be what its run gave."""
-    if broken := list(violations(entry.results, entry.declared)):
-        return broken
-    tasks = {name: official_task(name) for name in entry.tasks}
-    changed = [
-        f"{name}: its {part!r} differ from the official data's"
-        for name, task in tasks.items()
-        for part, value in TaskSheet.of(task).to_json().items()
-        if part in ("ids", "clusters", "splits") and entry.tasks[name][part] != value
-    ]
-    return changed or [*_cell_faults(entry, tasks), *_summary_faults(entry)]
-
-
-def _cell_faults(entry: Entry, tasks: dict[str, Task]) -> Iterator[str]:
-    for stored, result in zip(entry.cells, entry.results.cells, strict=True):
-        test = tasks[stored.task].test
-        predictions = predictions_of(result)
-        if digest(result.answers) != stored.predictions_hash:
-            yield f"{stored.cell}: the predictions were changed: they do not match their hash"
-        for item, claimed, real in zip(test, stored.scores, item_scores(test, predictions), strict=True):
-            if not _same(claimed, real):
-                yield f"{stored.cell}: item {item.id} is stored as {claimed:g}, but its prediction scores {real:g}"
-                break
-        if not _same(stored.s1, result.s1):
-            yield f"{stored.cell}: S1 is stored as {stored.s1:g}, but its items average {result.s1:g}"
-
-
-def _summary_faults(entry: Entry) -> Iterator[str]:
-    real = figures(entry.results)
-    if [(f.task, f.shots) for f in entry.summary] != [(f.task, f.shots) for f in real]:
-        yield "the summary does not list the tasks and shots of the cells"
+        yield Verdict("FAIL", str(error).removeprefix(f"{path}: "))
         return
-    for claimed, found in zip(entry.summary, real, strict=True):
-        if not (_same(claimed.mean, found.mean) and _same(claimed.std or 0, found.std or 0)):
-            yield (
-                f"{found.task} {found.shots} shots: the summary says {claimed.mean} ± {claimed.std}, "
-                f"but the cells give {found.mean} ± {found.std}"
-            )
-
-
-def _same(a: float, b: float) -> bool:
-    return isclose(a, b, abs_tol=_TOLERANCE)
+    if faults := entry_faults(entry, partial(load, suite.name)):
+        yield from (Verdict("FAIL", fault) for fault in faults)
+        return
+    yield Verdict("ok", "")
+    if again:
+        yield from rerun(entry, data_for(suite, data), again)

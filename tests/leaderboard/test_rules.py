@@ -1,0 +1,63 @@
+import shutil
+
+import pytest
+
+from clues_eval import evaluate, load_method
+from tests.support import Oracle
+from tests.support.leaderboards import listed, submit
+
+
+class Wrapped:
+    """Uses `embed`, and keeps the model's name where no setting shows it."""
+
+    def __init__(self, folder):
+        self.where = folder
+
+    def fit(self, task, train, seed):
+        return load_method("embed", model=self.where).fit(task, train, seed)
+
+
+@pytest.mark.parametrize(
+    ("changed", "reason"),
+    [
+        ({"models": "FacebookAI/roberta-base"}, None),
+        ({"models": "FacebookAI/roberta-base,google/flan-t5-base"}, "contaminated: google/flan-t5-base: "),
+        ({"contaminated": "saw SST-2"}, "contaminated: saw SST-2"),
+        ({"chosen_on": "test-set"}, "settings were chosen on the test set"),
+    ],
+)
+def test_contaminated_and_test_tuned_entries_are_shown_apart(runs, tmp_path, changed, reason):
+    assert submit(runs / "good", tmp_path, "mine", **changed).code == 0
+    entry = listed(tmp_path)["mine"]
+    assert (entry["ranked"], (entry["why_unranked"] or "").startswith(reason or "")) == (not reason, True)
+    assert ("sst2: not ranked" in (tmp_path / "README.md").read_text()) == bool(reason)
+
+
+def test_an_adapter_that_only_wraps_embed_is_not_ranked(official, tiny, tmp_path, caplog):
+    model = shutil.copytree(tiny("bert"), tmp_path / "sentence-transformers/all-MiniLM-L6-v2")
+    evaluate(Wrapped(str(model)), data=official, tasks=["sst2"], shots=[30], out=tmp_path / "run")
+    assert "contaminated on sst2" in caplog.text
+    submit(tmp_path / "run", tmp_path / "board", "mine", "--partial", models="none")
+    assert "its training pairs include MNLI" in listed(tmp_path / "board")["mine"]["why_unranked"]
+
+
+def test_a_model_named_by_a_setting_is_contaminated_only_on_its_own_tasks(toy, tmp_path):
+    method = Oracle("toy", toy)
+    method.model_name = "someone/moody-base"
+    evaluate(method, "toy", data=toy, out=tmp_path / "run")
+    submit(tmp_path / "run", tmp_path / "board", "both")
+    submit(tmp_path / "run", tmp_path / "board", "one", "--tasks", "names")
+    assert [listed(tmp_path / "board", "toy")[name]["ranked"] for name in ("both", "one")] == [False, True]
+
+
+def test_an_outside_adapter_is_asked_for_its_models_and_a_built_in_is_not(toy, tmp_path):
+    evaluate(Oracle("toy", toy), "toy", data=toy, out=tmp_path / "outside")
+    evaluate(load_method("majority"), "toy", data=toy, out=tmp_path / "ours")
+    board = tmp_path / "board"
+    said = [
+        submit(tmp_path / "outside", board, "silent").err,
+        submit(tmp_path / "outside", board, "declared", models="none").err,
+        submit(tmp_path / "ours", board, "ours").err,
+    ]
+    assert ["--models" in message for message in said] == [True, False, False]
+    assert (board / "toy/README.md").read_text().count("models not declared") == 1
