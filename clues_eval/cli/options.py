@@ -15,8 +15,10 @@ MethodName = Annotated[
 ]
 Model = Annotated[str | None, Option(metavar="ID", help="A hub name or a folder; short for --set model=ID.")]
 Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A constructor argument.")]
-SuiteName = Annotated[str, Option("--suite", metavar="clues|starter|DIR", help="The suite.")]
-Data = Annotated[Path | None, Option(help="The official data: folder or zip. Default: CLUES_DATA, then the cache.")]
+SuiteName = Annotated[str, Option("--suite", metavar="NAME|DIR", help="The suite; see `list suites`.")]
+Data = Annotated[
+    Path | None, Option(help="A published suite's data. Default: CLUES_DATA or CLUES_SUITES_DATA, then the cache.")
+]
 Tasks = Annotated[str | None, Option(metavar="A,B", help="Only these tasks.")]
 ExecutorName = Annotated[Executor, Option("--executor", help="Where cells run. For ray, RAY_ADDRESS joins a cluster.")]
 Workers = Annotated[int | None, Option(metavar="N", help="Default: one a GPU, or up to four a machine.")]

@@ -60,8 +60,6 @@ def run(
     budget: Annotated[float | None, Option(metavar="COST", help="Short for --set budget=COST.")] = None,
 ) -> None:
     """Run a method over tasks, shots and splits."""
-    from clues_eval.report.runs import board_of, run_report
-
     settings = [*(settings or ()), *([] if budget is None else [f"budget={budget}"])]
     built = built_method(method, model, settings, augment, augment_settings)
     grid: dict[str, Any] = {
@@ -77,6 +75,8 @@ def run(
         raise InputError("name the run's folder with --out")
     finished = evaluate(built, suite, out=out, data=data, executor=executor, workers=workers, **grid)
     if finished.cells:
+        from clues_eval.report.runs import board_of, run_report
+
         scored = finished.in_metric()
         show(run_report([scored], board_of([scored])))
     raise Exit(0 if finished.complete else 1)

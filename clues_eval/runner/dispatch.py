@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from statistics import fmean
 from typing import Literal
 
-from clues_eval.data.predictions import dump_predictions, item_scores
+from clues_eval.data.predictions import dump_predictions, score_predictions
 from clues_eval.data.task import Task, unlocated
 from clues_eval.errors import AdapterError, Pending
 from clues_eval.runner.cell import Cell
@@ -99,7 +99,7 @@ class Dispatcher:
                 self._log(info, cell, "done by another process", started)
             elif isinstance(outcome := self._run_with_retries(worker, cell), JobResult):
                 self._store(cell, outcome)
-                score = fmean(item_scores(self.tasks[cell.task].test, outcome.predictions))
+                score = score_predictions(self.tasks[cell.task].test, outcome.predictions)["s1"]
                 self._log(info, cell, f"S1 {score:.1f}", started)
             elif isinstance(outcome.error, Pending):
                 if self._pending.get(cell) != str(outcome.error):

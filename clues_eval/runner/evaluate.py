@@ -26,6 +26,7 @@ from clues_eval.runner.run import Run, load_run
 from clues_eval.runner.sources import hash_sources
 from clues_eval.runner.store import RunFolder, cell_key
 from clues_eval.runner.workers import Executor, check_executor, workers_for
+from clues_eval.utils.collector import gc_paused
 from clues_eval.utils.progress import bars, info, note
 
 
@@ -99,7 +100,8 @@ def evaluate(
             info(f"Resuming {folder.path}: {done} of {len(cells)} cells are done.")
         with workers_for(method, executor, workers, len(dispatcher.remaining)) as started:
             dispatcher.run(started)
-    run = load_run(folder.path, {name: task.test for name, task in chosen.items()})
+    with gc_paused():
+        run = load_run(folder.path, {name: task.test for name, task in chosen.items()})
     _note_contamination(run)
     if not run.complete:
         note(incomplete_message(run))

@@ -10,6 +10,7 @@ from clues_eval.data.task import DEFAULT_TEMPLATE, Task
 from clues_eval.errors import InputError, listing
 from clues_eval.protocol import Method, takes
 from clues_eval.runner.cell import Cell
+from clues_eval.utils.collector import gc_paused
 from clues_eval.utils.progress import note
 
 
@@ -31,7 +32,8 @@ def grid_of(
 
 def supported_tasks(method: Method, suite: Suite, names: Iterable[str] | None) -> list[Task]:
     """Load the named tasks, or all of them, and skip the kinds that the method says it does not take."""
-    tasks = suite.tasks(_as_list("tasks", names))
+    with gc_paused():
+        tasks = suite.tasks(_as_list("tasks", names))
     supported = [task for task in tasks if takes(method, task.info.kind)]
     if skipped := listing(f"{task.name} ({task.info.kind})" for task in tasks if not takes(method, task.info.kind)):
         if not supported:

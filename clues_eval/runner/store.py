@@ -14,6 +14,7 @@ from clues_eval.errors import CluesError, InputError
 from clues_eval.runner.cell import Cell
 from clues_eval.runner.identity import differences
 from clues_eval.runner.results import TaskSheet
+from clues_eval.utils.collector import gc_paused
 from clues_eval.utils.files import as_json, as_json_lines, digest, read_bytes, read_stored, write_atomically
 from clues_eval.utils.progress import note
 
@@ -71,6 +72,7 @@ class RunFolder:
     def _has_cells(self) -> bool:
         return any(self.path.glob("*/shots*.json"))
 
+    @gc_paused()
     def plan(
         self,
         suite: str,
@@ -211,7 +213,9 @@ def cell_key(manifest: Mapping[str, Any], cell: Cell) -> str:
 
 
 def _rows(items: Sequence[Item]) -> bytes:
-    return as_json_lines(item.to_row() for item in items).encode()
+    """In pieces, as the JSON writer holds several copies of what it is given."""
+    pieces = (items[start : start + 1000] for start in range(0, len(items), 1000))
+    return b"".join(as_json_lines(item.to_row() for item in piece).encode() for piece in pieces)
 
 
 def _task_record(task: Task, version: int | None, test: bytes) -> dict[str, Any]:

@@ -22,9 +22,8 @@ def read_training_sets(run: Run, task: str) -> TrainingSets:
     cells = {(r.cell.shots, r.cell.split): r.cell for r in run.cells if r.cell.task == task and r.cell.shots}
     if run.path.is_dir():
         folder = RunFolder(run.path)
-        texts = {key: text for key, cell in cells.items() if (text := folder.training_text(cell))}
-        # Row by row, as ids can repeat: a fresh split mixes the official files, which number their rows alike.
-        return {key: [parse_items(row, run.path)[0] for row in text.splitlines()] for key, text in texts.items()}
+        texts = {key: (folder.training_text(cell), folder.train_path(cell)) for key, cell in cells.items()}
+        return {key: parse_items(text, path) for key, (text, path) in texts.items() if text}
     with suppress(CluesError):
         if (source := open_suite(run.suite).task(task)).data_hash == run.tasks[task].data_hash:
             return {key: source.train(*key) for key in cells}
