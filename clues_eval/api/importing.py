@@ -1,6 +1,5 @@
 """Making a suite from labelled examples."""
 
-import html
 import os
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
@@ -50,11 +49,18 @@ class ImportedTask:
 
     def _repr_html_(self) -> str:
         """The summary, and the first test items, so that a misreading is seen at once."""
-        rows = [("Text", "Question", "Answer")]
-        rows += [(i.query.context[:200], i.query.question, ", ".join(sorted(i.gold[0]))) for i in self.task.test[:5]]
-        cells = ("".join(f'<td style="text-align: left">{html.escape(cell)}</td>' for cell in row) for row in rows)
-        lines = "<br>".join(map(html.escape, [*repr(self).splitlines(), f"Saved in {self.suite}"]))
-        return f"<p>{lines}</p><table>{''.join(f'<tr>{row}</tr>' for row in cells)}</table>"
+        from clues_eval.report.formats import html_table
+        from clues_eval.report.table import table_of, text
+
+        rows = [
+            {
+                "Text": text(query.context[:200]),
+                "Question": text(query.question),
+                "Answer": text(listing(sorted(gold[0]))),
+            }
+            for query, gold in ((item.query, item.gold) for item in self.task.test[:5])
+        ]
+        return html_table(table_of("The first test items", rows, [*repr(self).splitlines(), f"Saved in {self.suite}"]))
 
 
 def _splits(count: int) -> str:
@@ -88,7 +94,7 @@ def import_task(
 
     Example:
         >>> suite = clues_eval.import_task(frame, text="review", label="stars", name="reviews", shots=[8, 16])
-        >>> clues_eval.evaluate("tfidf", suite=suite)
+        >>> clues_eval.evaluate(clues_eval.load_method("tfidf"), suite=suite)
     """
     from clues_eval.data.importing.suite_writer import task_home, write_task
 

@@ -8,6 +8,7 @@ from clues_eval.report.table import Document, Value, table_of, text
 
 
 def audit_report(found: Mapping[str, Sequence[Finding]], measured_by: str) -> Document:
+    """Return a table for each task, with its warnings first."""
     tables = []
     for task, findings in found.items():
         ordered = sorted(findings, key=lambda finding: finding.level != "warning")

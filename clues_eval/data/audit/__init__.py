@@ -14,6 +14,7 @@ from clues_eval.text.spans import units
 
 
 def audit_task(task: Task, length: Callable[[str], int], window: int, others: Sequence[Task] = ()) -> list[Finding]:
+    """Run every check. `length` counts a text's tokens, and `others` are tasks whose test texts must not occur."""
     checks = (
         check_bounds,
         check_balance,
@@ -35,7 +36,7 @@ def audit_task(task: Task, length: Callable[[str], int], window: int, others: Se
 
 
 def estimated_tokens(text: str) -> int:
-    """Subword tokenizers cut some words in two."""
+    """Estimate a text's length in tokens from its words, some of which a subword tokenizer cuts in two."""
     return round(1.15 * len(units(text)))
 
 

@@ -12,6 +12,7 @@ from clues_eval.protocol import Prediction
 
 
 def check_bounds(task: Task, pool: Sequence[Item]) -> Iterator[Finding]:
+    """Report the floor, the ceiling, and what alternative answers do to the score."""
     yield Finding(
         "floor", "info", f"the floor is {task.floor.score:.1f} ({task.floor.strategy})", figures=task.floor._asdict()
     )
@@ -42,6 +43,8 @@ def check_bounds(task: Task, pool: Sequence[Item]) -> Iterator[Finding]:
 
 
 def check_balance(task: Task, pool: Sequence[Item]) -> Iterator[Finding]:
+    """Report the test set's label counts, and the sets that lack a label."""
+
     def classes(items: Sequence[Item]) -> Counter[str]:
         if task.info.labels:
             return Counter(label for item in items for label in item.gold[0])
@@ -74,6 +77,7 @@ def check_balance(task: Task, pool: Sequence[Item]) -> Iterator[Finding]:
 
 
 def check_shift(task: Task, pool: Sequence[Item]) -> Iterator[Finding]:
+    """Report an answer that is significantly commoner in the test set than in training."""
     train, test = (Counter(outcome_of(task, item) for item in items) for items in (pool, task.test))
     for outcome in sorted(test) if pool else ():
         both = train[outcome] + test[outcome]
@@ -87,5 +91,6 @@ def check_shift(task: Task, pool: Sequence[Item]) -> Iterator[Finding]:
 
 
 def check_spans(task: Task, pool: Sequence[Item]) -> Iterator[Finding]:
+    """Report answers that are not in their context."""
     yield from about("not-a-span", unlocated(task.test), "test answers are not a span of their context")
     yield from about("not-a-span-in-training", unlocated(pool), "training answers are not a span of their context")

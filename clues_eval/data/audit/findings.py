@@ -17,6 +17,8 @@ SIGNIFICANCE = 0.05
 
 @dataclass(frozen=True)
 class Finding:
+    """One thing that a check found, with the ids of the items concerned and any figures."""
+
     check: str
     level: Literal["info", "warning"]
     message: str
@@ -26,16 +28,18 @@ class Finding:
 
 
 def about(check: str, items: Sequence[Item], what: str, level: Any = "warning") -> Iterator[Finding]:
+    """Yield a finding about these items, if there are any."""
     if ids := [item.id for item in items]:
         yield Finding(check, level, f"{len(ids)} {what}: {listing(ids, 3)}", len(ids), ids)
 
 
 def outcome_of(task: Task, item: Item) -> str:
-    """What a shortcut would predict: the label, or for spans whether there is any."""
+    """Return what a shortcut would predict: the label or, for spans, whether there is any."""
     return ", ".join(sorted(item.gold[0])) if task.info.labels else "answered" if item.gold[0] else "empty"
 
 
 def grouped(items: Sequence[Item], key: Callable[[Item], Hashable]) -> dict[Any, list[Item]]:
+    """Group items by a key."""
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
@@ -43,5 +47,5 @@ def grouped(items: Sequence[Item], key: Callable[[Item], Hashable]) -> dict[Any,
 
 
 def enriched(hits: int, drawn: int, total_hits: int, total: int) -> float:
-    """Fisher's exact test, one-sided."""
+    """Return the p-value of so many hits among those drawn, by Fisher's one-sided exact test."""
     return float(hypergeom.sf(hits - 1, total, total_hits, drawn))

@@ -6,16 +6,17 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
 from clues_eval.data.audit.findings import SIGNIFICANCE, Finding, enriched, outcome_of
-from clues_eval.data.items import Item
+from clues_eval.data.items import POSITIONS, Item
 from clues_eval.data.task import Task
 from clues_eval.errors import listing
 from clues_eval.text.spans import units
 
 _OUR_KEYS = {"id", "context", "question", "answer", "alternatives", "segments", "candidates", "entities"}
+_OUR_KEYS |= {POSITIONS, "parts"}
 
 
 def check_leaks(task: Task, pool: Sequence[Item]) -> Iterator[Finding]:
-    """Parts of a test row, hidden from methods here, that would give its outcome away to other code."""
+    """Report fields and ids that give a test row's answer away. Our methods never see them, but other code may."""
     outcomes = Counter(outcome_of(task, item) for item in task.test)
     errors_of_a_guess = len(task.test) - max(outcomes.values())
 
@@ -38,7 +39,7 @@ def check_leaks(task: Task, pool: Sequence[Item]) -> Iterator[Finding]:
 
 
 def check_shortcuts(task: Task, pool: Sequence[Item]) -> Iterator[Finding]:
-    """Words tied to one outcome, in the text that should not decide it alone: a hypothesis, or a question."""
+    """Report words that predict the answer from a text that should not decide it alone, such as a hypothesis."""
     if task.info.kind == "ner":
         return
     items = list({item.query: item for item in [*pool, *task.test]}.values())

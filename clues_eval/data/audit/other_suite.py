@@ -11,7 +11,7 @@ _FEWEST_WORDS = 6  # a shorter text, such as "not bad", stands everywhere
 
 
 def check_against(items: Sequence[Item], other: Task) -> Iterator[Finding]:
-    """A test text counts also as part of a longer one, whatever the case, spacing and punctuation."""
+    """Report items that hold another task's test text, also within a longer one and in any case or spacing."""
     by_start: dict[tuple[str, ...], set[tuple[str, ...]]] = {}
     for words in (_words(text) for item in other.test for text in item.query.segments):
         if len(words) >= _FEWEST_WORDS:

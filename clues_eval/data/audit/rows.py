@@ -11,6 +11,7 @@ from clues_eval.errors import listing
 
 
 def check_questions(task: Task, pool: Sequence[Item]) -> Iterator[Finding]:
+    """Report questions that misspell a label, repeat the placeholder, or share a long frame."""
     questions = list(dict.fromkeys(item.query.question for item in task.test))
     unnamed = [
         label
@@ -33,7 +34,7 @@ def check_questions(task: Task, pool: Sequence[Item]) -> Iterator[Finding]:
 
 
 def check_form(task: Task, pool: Sequence[Item]) -> Iterator[Finding]:
-    """How the rows are written, where a naive reader would go wrong."""
+    """Report oddities in how the rows are written, where a naive reader would go wrong."""
     test = task.test
     yield from about(
         "stray-spaces",

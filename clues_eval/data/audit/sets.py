@@ -6,27 +6,31 @@ from statistics import fmean
 
 from clues_eval.data.audit.findings import Finding, about, grouped
 from clues_eval.data.items import Item
+from clues_eval.data.sampling import shots_of
 from clues_eval.data.task import HEAVY_OVERLAP, Task, text_key
 from clues_eval.errors import listing
 
 
 def check_overlap(task: Task, pool: Sequence[Item]) -> Iterator[Finding]:
+    """Report test items whose text or id is also in a training set."""
     texts = {text_key(item.query.context) for item in pool}
     asked = {(text_key(item.query.context), item.query.question) for item in pool}
     shared = [item for item in task.test if text_key(item.query.context) in texts]
     same = [item for item in shared if (text_key(item.query.context), item.query.question) in asked]
+    same_ids = {item.id for item in same}
     yield from about("overlap", same, "test items are also training examples")
     yield from about(
         "shared-context",
-        [item for item in shared if item not in same],
+        [item for item in shared if item.id not in same_ids],
         "test items share their context with a training example",
     )
     ids = {item.id for items in task.training_sets.values() for item in items}
-    reused = [item for item in task.test if item.id in ids and item not in same]
+    reused = [item for item in task.test if item.id in ids and item.id not in same_ids]
     yield from about("reused-ids", reused, "test ids are reused for other rows in the training sets")
 
 
 def check_conflicts(task: Task, pool: Sequence[Item]) -> Iterator[Finding]:
+    """Report duplicates with different answers, and repeated test items."""
     groups = grouped([*pool, *task.test], lambda item: (text_key(item.query.context), item.query.question))
     differing = [item for items in groups.values() if len({item.gold[0] for item in items}) > 1 for item in items]
     yield from about("conflicting-duplicates", differing, "rows have a duplicate with a different answer")
@@ -35,6 +39,7 @@ def check_conflicts(task: Task, pool: Sequence[Item]) -> Iterator[Finding]:
 
 
 def check_splits(task: Task, pool: Sequence[Item]) -> Iterator[Finding]:
+    """Report training sets that do not nest, that overlap heavily, or that have several rows for a context."""
     sets = {key: {item.query for item in items} for key, items in task.training_sets.items()}
     loose = [
         f"split {split} from {small} to {large} shots"
@@ -52,5 +57,6 @@ def check_splits(task: Task, pool: Sequence[Item]) -> Iterator[Finding]:
     if heavy := {shots: share for shots in task.shots if (share := task.overlap(shots)) >= HEAVY_OVERLAP}:
         shares = listing(f"{share:.0%} at {shots} shots" for shots, share in heavy.items())
         yield Finding("split-overlap", "warning", f"the splits overlap heavily, so they understate the noise: {shares}")
-    if sets and (rows := fmean(len(task.training_sets[key]) / key[0] for key in sets)) >= 1.5:
+    filled = [items for items in task.training_sets.values() if items]
+    if filled and (rows := fmean(len(items) / len(shots_of(items)) for items in filled)) >= 1.5:
         yield Finding("rows-per-shot", "info", f"a shot is {rows:.3g} rows, since a context has several questions")

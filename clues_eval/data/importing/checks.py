@@ -25,7 +25,7 @@ def check_file(info: TaskInfo, answered: Sequence[AnsweredRow], columns: Columns
     """Refuse one file's rows if they look misread. With `skip` the user vouches for them."""
     doubts = (*_texts(answered, columns), *(_labels(answered, columns) if info.labels else _spans(answered, columns)))
     for row, cause in () if skip else doubts:
-        raise row.table.error(row.record, f"{cause}. If the file is right as it is read, add --skip-checks")
+        raise row.table.error(row.record, f"{cause} If the file is right as it is read, add --skip-checks")
 
 
 def check_together(info: TaskInfo, training: Sequence[AnsweredRow], test: Sequence[AnsweredRow], source: str) -> None:
@@ -77,7 +77,7 @@ def _labels(answered: Sequence[AnsweredRow], columns: Columns) -> Iterator[Doubt
         row = next(entry.row for entry in answered if label in entry.gold[0])
         yield row, f"the label {label[:40]!r} is a serialised structure; are --label and --kind right?"
     if "O" in counts and len(counts) > 1 and any("-" in label for label in counts) and scheme_of(counts) == "prefixed":
-        yield answered[0].row, f"the labels ({listing(counts, 4)}) are entity tags; give --kind ner"
+        yield answered[0].row, f"the labels ({listing(counts, 4)}) are entity tags; give --kind ner."
     if len(counts) > 10 and 5 * len(counts) > 4 * counts.total() and answered[0].row.file == 0:
         yield answered[0].row, f"nearly every row has a label of its own in {columns.label!r}; is --label right?"
 

@@ -153,22 +153,20 @@ def find_convention(texts: Sequence[MarkedText], usual: Convention | None) -> Co
     verified = all(mention.text is not None for _, mention in pairs)
     if not faults:
         return first if verified or usual or first.unit != "tokens" or not _may_be_inclusive(pairs) else None
-    for first_offset, unit, inclusive in product((0, 1), UNITS, (False, True)):
-        other = Convention(unit, inclusive, first_offset)
-        # Emoji shift only some offsets, but any other way shifts nearly all. A few faults are slips, not a way.
-        shifts_all = inclusive != first.inclusive or first_offset or (unit == "tokens") != (first.unit == "tokens")
-        if (
-            shifts_all
-            and not verified
-            and unit != "tokens"
-            and (5 * faults < len(pairs) or not _is_tight(pairs, other))
-        ):
-            continue
-        if shifts_all and not verified and unit == "tokens" and 20 * faults < len(pairs):
-            continue
-        if not any(text.fault(mention, other) for text, mention in pairs):
-            return other
-    return None
+
+    def is_plausible(other: Convention) -> bool:
+        """A few faults are slips, and no reason to move every entity. Emoji, though, move only some."""
+        if verified or (other.unit != "tokens" != first.unit and other[1:] == first[1:]):
+            return True
+        return (
+            20 * faults >= len(pairs)
+            if other.unit == "tokens"
+            else 5 * faults >= len(pairs) and _is_tight(pairs, other)
+        )
+
+    others = (Convention(unit, inclusive, base) for base, unit, inclusive in product((0, 1), UNITS, (False, True)))
+    sound = (other for other in others if not any(text.fault(mention, other) for text, mention in pairs))
+    return next(filter(is_plausible, sound), None)
 
 
 def _is_tight(pairs: Sequence[tuple[MarkedText, Mention]], convention: Convention) -> bool:

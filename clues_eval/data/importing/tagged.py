@@ -111,7 +111,7 @@ def _by_offsets(rows: Sequence[LabelledRow], reader: QueryReader, options: FileO
             None, (text.fault(mention, tried, bool(told) or options.skip_checks) for mention in text.mentions)
         ):
             raise row.table.error(
-                row.record, f"{fault}. Mend it, or say how the offsets count with --offsets ({tried}?)"
+                row.record, f"{fault}. Mend it, or say how the offsets count, as in --offsets {tried}"
             )
     if not convention and tried.unit == "tokens":
         raise InputError(

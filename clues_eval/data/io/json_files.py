@@ -43,7 +43,7 @@ def _is_json_lines(lines: Lines, suffix: str) -> bool:
     if head[0].startswith("["):
         return len(head) > 1 and head[0].endswith("]") and head[1].startswith("[")
     whole_objects = head[0].startswith("{") and head[0].rstrip(",").endswith("}")
-    return whole_objects and (len(head) > 1 or suffix != ".json")
+    return whole_objects and (len(head) > 1 or suffix in (".jsonl", ".ndjson"))
 
 
 def _parsed(path: Path, lines: Lines) -> Any:
@@ -61,8 +61,8 @@ def _rows_of(document: Any, path: Path, wanted: str | None) -> list[Any]:
     match document:
         case {"columns": list(columns), "data": list(rows)} if all(isinstance(row, list) for row in rows):
             return [dict(zip(map(str, columns), row, strict=False)) for row in rows]
-        case {"data": dict(), "annotations": _} | {"qas": _}:  # one task of Label Studio, or one passage
-            return [document]
+        case {"text": str()} | {"context": str()} | {"tokens": list()} | {"qas": _} | {"data": dict(), "id": _}:
+            return [document]  # a single row
     parts = list(document.values())
     tables = {name: part for name, part in document.items() if isinstance(part, list) and any(map(_is_row, part[:9]))}
     if len(tables) > 1 and not wanted:

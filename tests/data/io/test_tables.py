@@ -253,3 +253,9 @@ def test_a_mangled_file_gives_a_suite_that_opens_or_an_error_but_never_a_crash(t
     path = saved(tmp_path / f"any.{extension}", content)
     done = cli("import", path, "--kind", kind, "--name", "task", "--out", tmp_path / "suite", "--force")
     assert done.code == 2 or open_suite(tmp_path / "suite").task("task").test
+
+
+def test_plain_text_that_is_to_be_labelled_keeps_a_leading_number(tmp_path):
+    texts = [f"{n % 2 + 1} tickets, please, for day {n}" for n in range(12)]
+    table = open_table(saved(tmp_path / "new.txt", "\n".join(texts)), ReadOptions(), entities=False, labelled=False)
+    assert [record.values for record in table.records()] == [{"text": text} for text in texts]

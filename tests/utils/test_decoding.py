@@ -1,0 +1,48 @@
+"""Bytes become the text that was saved, or an error that names the line."""
+
+import pytest
+
+from clues_eval.errors import InputError
+from clues_eval.utils.decoding import find_encoding, lines
+from clues_eval.utils.files import as_json_lines, json_lines
+from tests.support import saved
+
+PLAIN = "".join(f"a plain row {n} of words that we like,yes\n" for n in range(30))
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+
+
+def read(path):
+    return "".join(lines(path, find_encoding(path, None)))
+
+
+@pytest.mark.parametrize(
+    ("text", "legacy"),
+    [
+        (PLAIN + "don’t,no\n", "cp1252"),
+        (PLAIN * 300 + "Grüße aus München für 5 €,no\n", "cp1252"),
+        ("".join(f"a fine day {n},好评\n" for n in range(20)), "gb18030"),
+        ("这家酒店的房间很大，服务也不错。,好评\n" * 9, "gb18030"),
+        ("✨\tO\n\nTHIS\tO\nVIDEO\tO\nWAS\tO\n", None),
+    ],
+    ids=range(5),
+)
+def test_ordinary_files_read_as_they_were_saved(tmp_path, text, legacy):
+    for encoding in filter(None, [*UNICODE, legacy]):
+        assert read(saved(tmp_path / "any.csv", text.encode(encoding))) == text, encoding
+
+
+@pytest.mark.parametrize(
+    "tail", ["Café\n".encode("cp1252") + "Café\n".encode(), "Это был хороший день\n".encode("cp1251") * 30]
+)
+def test_a_mixed_or_unknown_encoding_is_refused_at_its_line(tmp_path, tail):
+    with pytest.raises(InputError, match=r"line 31: this is not UTF-8 .* --encoding"):
+        read(saved(tmp_path / "any.csv", PLAIN.encode() + tail))
+
+
+def test_json_lines_keep_their_stored_bytes_and_name_a_bad_line():
+    text = as_json_lines([{"id": "é", "answer": [1.5]}, {}])
+    assert text == '{"id": "\\u00e9", "answer": [1.5]}\n{}\n'
+    assert [place for place, _ in json_lines("\n" + text, "f")] == ["f, line 2", "f, line 3"]
+    for bad, cause in {"{": "not valid JSON", "null": "expected a JSON object", '{"a": 1, "a": 2}': "the key"}.items():
+        with pytest.raises(InputError, match=f"^f, line 4: {cause}"):
+            list(json_lines(f"{text}\n{bad}", "f"))
