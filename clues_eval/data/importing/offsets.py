@@ -166,7 +166,7 @@ def find_convention(texts: Sequence[MarkedText], usual: Convention | None) -> Co
 
     others = (Convention(unit, inclusive, base) for base, unit, inclusive in product((0, 1), UNITS, (False, True)))
     sound = (other for other in others if not any(text.fault(mention, other) for text, mention in pairs))
-    return next(filter(is_plausible, sound), None)
+    return max(filter(is_plausible, sound), key=lambda other: _is_tight(pairs, other), default=None)
 
 
 def _is_tight(pairs: Sequence[tuple[MarkedText, Mention]], convention: Convention) -> bool:

@@ -5,6 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from clues_eval.data.io.names import KNOWN
 from clues_eval.data.io.records import Lines, ReadOptions, Record, RecordTable, columns_of, key
 from clues_eval.errors import InputError, listing, unknown
 from clues_eval.utils.files import json_values, parse_json
@@ -64,6 +65,12 @@ def _rows_of(document: Any, path: Path, wanted: str | None) -> list[Any]:
         case {"text": str()} | {"context": str()} | {"tokens": list()} | {"qas": _} | {"data": dict(), "id": _}:
             return [document]  # a single row
     parts = list(document.values())
+    if (
+        parts
+        and all(isinstance(part, list) and len(part) == len(parts[0]) for part in parts)
+        and any(key(name) in KNOWN for name in document)
+    ):  # a list for each column
+        return [dict(zip(document, row, strict=True)) for row in zip(*parts, strict=True)]
     tables = {name: part for name, part in document.items() if isinstance(part, list) and any(map(_is_row, part[:9]))}
     if len(tables) > 1 and not wanted:
         raise InputError(f"{path}: it holds several lists of rows ({listing(tables)}); pick one with --sheet")
@@ -71,8 +78,6 @@ def _rows_of(document: Any, path: Path, wanted: str | None) -> list[Any]:
         raise InputError(f"{path}: {unknown('list', wanted, tables)}")
     if tables:
         return tables.get(wanted or "") or next(iter(tables.values()))
-    if parts and all(isinstance(part, list) and len(part) == len(parts[0]) for part in parts):  # a list a column
-        return [dict(zip(document, row, strict=True)) for row in zip(*parts, strict=True)]
     if parts and all(isinstance(part, dict) for part in parts):
         if len(parts[0]) > len(parts) and all(part.keys() == parts[0].keys() for part in parts):  # pandas' default
             return [{name: part[index] for name, part in document.items()} for index in parts[0]]

@@ -8,11 +8,13 @@ import pytest
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
+from clues_eval.api.importing import import_task
 from clues_eval.data.io.formats import open_table
 from clues_eval.data.io.records import ReadOptions
 from clues_eval.data.suite import open_suite
+from clues_eval.errors import InputError
 from tests.support import SHARED, cli, saved, table_text
-from tests.support.labelled_files import CLEAN, HEADER, ROWS, answers, conll, everything
+from tests.support.labelled_files import CLEAN, HEADER, ROWS, answers, conll, everything, jsonl, marked
 
 reusing_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 VARIANTS = {
@@ -218,6 +220,11 @@ SEEDS = [
     VARIANTS["json lines"],
     VARIANTS["tabs"],
     conll(),
+    "id,word,tag\n" + "".join(f"{n // 2},w{n},{('O', 'B-PER')[n % 2]}\n" for n in range(30)),
+    jsonl({"text": text, "spans": some, "answer": "accept"} for text, some in marked()),
+    json.dumps([[text, {"entities": some}] for text, some in marked()]),
+    jsonl({"data": {"text": t}, "annotations": [{"result": [{"value": {"choices": [v]}}]}]} for t, v in ROWS[:12]),
+    "".join(f"__label__{label} {text}\n" for text, label in ROWS),
     "".join(f"{n % 2} text {n}\n" for n in range(20)),
 ]
 SEEDS.append(
@@ -251,8 +258,11 @@ def test_a_mangled_file_gives_a_suite_that_opens_or_an_error_but_never_a_crash(t
         start = int(place * len(content))
         content = content[:start] + insertion + content[start + length :]
     path = saved(tmp_path / f"any.{extension}", content)
-    done = cli("import", path, "--kind", kind, "--name", "task", "--out", tmp_path / "suite", "--force")
-    assert done.code == 2 or open_suite(tmp_path / "suite").task("task").test
+    try:
+        made = import_task(path, kind=kind, out=tmp_path / "suite", force=True)
+    except InputError:
+        return
+    assert open_suite(made).task("task").test == made.task.test
 
 
 def test_plain_text_that_is_to_be_labelled_keeps_a_leading_number(tmp_path):
