@@ -1,4 +1,5 @@
 import csv
+import json
 import shutil
 import subprocess
 
@@ -79,3 +80,15 @@ def test_the_latex_compiles_as_it_is(awkward, runs, tmp_path):
         )
         assert done.returncode == 0, done.stdout[-1500:]
     assert all(part in (tmp_path / "board.tex").read_text() for part in (r"\toprule", r"50\%\_x", r"a\textbar{}b"))
+
+
+def test_the_tables_say_why_majority_stands_above_the_floor():
+    average = (ROOT / "leaderboard/README.md").read_text().split("\n## ")[1]
+    assert "On record the floor is a random candidate" in average
+
+
+def test_each_committed_entry_links_to_files_that_exist():
+    for path in ROOT.glob("leaderboard/**/entries/*.json"):
+        declared = json.loads(path.read_text())["declared"]
+        local = [link.partition("#")[0] for link in (declared["code"], declared["writeup"]) if "://" not in link]
+        assert [link for link in local if not (ROOT / link).exists()] == [], path
