@@ -40,7 +40,7 @@ def _system(name: str, rows: list[dict[str, str]], suite: Benchmark) -> System:
         )
         for row in rows
     }
-    details = {
+    details: dict[str, object] = {
         **{key: rows[0][key] for key in ("family", "reference") if key in rows[0]},
         "outside_labeled": any(row["external_labeled"] == "yes" for row in rows),
         "outside_unlabeled": any(row["external_unlabeled"] == "yes" for row in rows),

@@ -140,7 +140,8 @@ def _declarations(given: Mapping[str, Any], earlier: Entry | None, swept: Sequen
     for key in ("chosen_on", "models"):
         fields[key] = list(dict.fromkeys([*before[key], *fields[key]])) if before.get(key) else fields.get(key)
     fields |= {key: before[key] for key in ("outside_labeled", "outside_unlabeled") if before.get(key)}
-    return Declarations(**fields | {"contaminated": fields.get("contaminated") or before.get("contaminated")})
+    fields["contaminated"] = fields.get("contaminated") or before.get("contaminated")
+    return Declarations(**fields)
 
 
 def _warn(results: Results, declared: Declarations) -> None:

@@ -75,6 +75,13 @@ def test_without_the_smallest_shot_count_an_entry_is_not_ranked(toy, tmp_path):
     assert "| x |" in (tmp_path / "board/toy/README.md").read_text().partition("mood: not ranked")[2]
 
 
+def test_a_run_with_an_unfinished_task_names_the_missing_cells_and_can_enter_the_rest(board, tmp_path):
+    run = shutil.copytree(board.parent / "majority", tmp_path / "run")
+    next(run.glob("names/shots*.json")).unlink()
+    assert submit(run, tmp_path / "board", "x").err.strip().endswith("missing: 3 shots split 1 seed 0")
+    assert submit(run, tmp_path / "board", "x", "--tasks", "mood").code == 0
+
+
 @pytest.mark.parametrize("flags", [[], ["--suite", "toy"], ["--suite", "all"]])
 @pytest.mark.parametrize("place", ["", "toy"])
 def test_verify_finds_the_entries_from_the_leaderboard_or_the_suites_own_folder(board, toy, flags, place):
