@@ -45,9 +45,9 @@ def _task_rows(run: Run, task: str, scores: dict[Group, Score]) -> Iterator[tupl
             | (describer.describe(sets[split]) if split in sets else unknown)
             for split, mean in score.by_split.items()
         ]
-        counts = {"flipped_items": len(flips), "overlap": mean_overlap(list(sets.values()))}
+        overlap = {"overlap": mean_overlap(list(sets.values()))}
         frames = {
-            "components": [{"parameters": run.parameters} | _components(run, group, score) | counts],
+            "components": [{"parameters": run.parameters} | _components(run, group, score, len(flips)) | overlap],
             "splits": splits,
             "correlations": correlations(splits),
             "examples": example_rows(split_table(run.groups[group]), run.tasks[task].clusters, sets),
@@ -63,7 +63,7 @@ def _split_s1(run: Run, group: Group, split: int) -> float:
     return fmean(row["s1"] for row in rows if (row["task"], row["shots"], row["template"]) == group)
 
 
-def _components(run: Results, group: Group, score: Score) -> Record:
+def _components(run: Results, group: Group, score: Score, flipped: int) -> Record:
     cells = run.groups[group]
     squares = mean_squares(np.stack(list(split_table(cells).values())), run.tasks[group.task].clusters)
     # How a split does on each item is luck of the training set, so the residual counts with the splits.
@@ -89,6 +89,7 @@ def _components(run: Results, group: Group, score: Score) -> Record:
         "item_share": 100 * items / total,
         "seed_std": None if seed_variance is None else math.sqrt(seed_variance),
         "detectable": _detectable(score.estimate),
+        "flipped_items": flipped,
         "items": len(cells[0].scores),
         "split_p": _split_p(by_split, seed_variance),
     }

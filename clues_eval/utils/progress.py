@@ -78,7 +78,8 @@ def bars() -> Iterator[None]:
         label = TextColumn("{task.description}", markup=False)
         columns = (label, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
         display = Progress(*columns, console=console, transient=True, redirect_stdout=False, speed_estimate_period=3600)
-        with display, _set(_new_bar, partial(_terminal_bar, display)):
+        new_bar: Callable[[str, int], Bar] = partial(_terminal_bar, display)
+        with display, _set(_new_bar, new_bar):
             yield
 
 

@@ -15,6 +15,7 @@ from clues_eval.runner.dispatch import batches
 from clues_eval.runner.workers.job import JobFailure
 from clues_eval.runner.workers.processes import worker_environment
 from tests.support import cli
+from tests.support.adapters import Precise
 
 GRID = {"suite": "starter", "tasks": ["sentiment", "entities"], "shots": [10]}
 ADAPTER = """
@@ -96,6 +97,15 @@ def test_a_model_in_a_worker_gives_the_serial_cells(tiny, tmp_path):
     assert [cell.answers for cell in load_run(tmp_path / "a").cells] == [
         cell.answers for cell in load_run(tmp_path / "b").cells
     ]
+
+
+def test_workers_go_on_in_the_precision_that_the_run_began_in(tmp_path, monkeypatch):
+    grid = {"suite": "starter", "tasks": ["sentiment"], "shots": [10], "out": tmp_path}
+    monkeypatch.setenv("BEST_DTYPE", "float32")
+    evaluate(Precise(), splits=[1], **grid)
+    monkeypatch.setenv("BEST_DTYPE", "bfloat16")
+    run = evaluate(Precise(), splits=[2], executor="process", workers=1, **grid)
+    assert [row["dtype"] for row in run.rows] == ["float32"] * 2
 
 
 def test_a_cell_that_always_kills_its_worker_is_left_missing(adapter, tmp_path):

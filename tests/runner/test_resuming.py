@@ -1,13 +1,12 @@
 """Which changes refuse a resume, and which do not."""
 
-import os
 import shutil
 
 import pytest
 
 from clues_eval import CluesError, augmented, evaluate, load_method
 from tests.support import ROOT, cli, read_rows, saved, write_rows
-from tests.support.adapters import GRID, Echo, predictions
+from tests.support.adapters import GRID, Precise, predictions
 
 
 def test_a_changed_setting_adapter_prompt_or_data_file_never_gets_the_old_cells(adapter, tmp_path):
@@ -96,22 +95,6 @@ def test_a_changed_pool_never_gets_the_old_cells_of_a_fresh_split(tmp_path):
     refused = cli(*command, "1,6")
     assert (refused.code, "other examples for 30 shots, split 6" in refused.err) == (2, True)
     assert cli(*command, "1,2").code == 0
-
-
-class Precise(Echo):
-    """Chooses its precision by the machine, as a built-in method does."""
-
-    def __init__(self, dtype="auto"):
-        self.dtype = dtype
-
-    def identity(self):
-        return {"settings": {}, "dtype": os.environ["BEST_DTYPE"] if self.dtype == "auto" else self.dtype}
-
-    def pinned(self, identity):
-        return Precise(identity["dtype"]) if self.dtype == "auto" else self
-
-    def facts(self):
-        return {"dtype": self.identity()["dtype"]}
 
 
 @pytest.mark.parametrize("wrap", [lambda method: method, lambda method: augmented(method, replace=0, insert=0)])

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from markupsafe import escape
 from scipy import stats
 
 import clues_eval
@@ -52,6 +53,18 @@ def test_flipped_items_come_with_their_texts_and_s1_in_any_metric(runs, starter)
     assert clues_eval.variance(run, metric="entity-f1").flips.equals(flips)
 
 
+def test_the_page_lists_the_flipped_items_once_with_their_texts(runs):
+    page, first = (
+        cli("variance", runs / "good", "--format", "html").out,
+        clues_eval.variance(runs / "good").flips.context[0],
+    )
+    assert ("Items that flip" in page, "Items whose answer flips" in page, str(escape(first)) in page) == (
+        True,
+        False,
+        True,
+    )
+
+
 def test_a_metric_changes_the_means_and_is_named(runs):
     found = cli("variance", runs / "empty", "--metric", "entity-f1", "--format", "json").json()
     [row], split = found["components"], found["splits"][0]
@@ -90,7 +103,7 @@ def test_a_gap_of_the_detectable_size_is_found_four_times_in_five():
 
 
 def test_variance_is_shown_against_model_size_templates_and_demonstration_order(tiny, tmp_path):
-    grid = ["--suite", "starter", "--tasks", "sentiment", "--shots", 10, "--splits", "1,2", "--seeds", "0,1"]
+    grid = ["--suite", "starter", "--tasks", "sentiment", "--shots", 10, "--splits", "1-2", "--seeds", "0-1"]
     for name in ("gpt2", "llama"):
         assert cli("run", "icl", "--model", tiny(name), *grid, "--templates", "all", "--out", tmp_path / name).code == 0
     shown = cli("variance", tmp_path / "llama", tmp_path / "gpt2", "--plots", tmp_path / "plots").out

@@ -1,5 +1,7 @@
 """Adapters for tests of the runner."""
 
+import os
+
 ADAPTER = """
 import os, random, time
 
@@ -32,6 +34,22 @@ class Echo:
 
     def predict(self, queries):
         return [self.answer for _ in queries]
+
+
+class Precise(Echo):
+    """Chooses its precision by the machine, as a built-in method does."""
+
+    def __init__(self, dtype="auto"):
+        self.dtype = dtype
+
+    def identity(self):
+        return {"settings": {}, "dtype": os.environ["BEST_DTYPE"] if self.dtype == "auto" else self.dtype}
+
+    def pinned(self, identity):
+        return Precise(identity["dtype"]) if self.dtype == "auto" else self
+
+    def facts(self):
+        return {"dtype": self.identity()["dtype"]}
 
 
 def predictions(folder):

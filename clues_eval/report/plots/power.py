@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -26,7 +27,7 @@ def power_figure(study: PowerStudy) -> Figure:
             (_against_splits if pilot.design.splits > 1 else _against_items)(axes, study, pilot)
             axes.axhline(100 * study.power, color=INK, linewidth=1, linestyle=(0, (2, 2)))
             axes.set(ylabel=f"Power to tell {study.difference:g} points, %", ylim=(0, 102))
-        keys = {}
+        keys: dict[str, Artist] = {}
         for axes in figure.axes:
             keys |= {name: handle for handle, name in zip(*axes.get_legend_handles_labels(), strict=True)}
         figure.legend(keys.values(), keys, loc="outside lower center", ncols=3 if columns < 3 else 6)
