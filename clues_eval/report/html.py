@@ -15,7 +15,7 @@ from clues_eval.report.table import Document, Table
 from clues_eval.runner.run import Run
 
 _PAGE = Path(__file__).parent / "page"
-_COLUMN_CLASSES = {"#": "rank", "System": "name", "Run": "name", "Source": "source"}
+_COLUMN_CLASSES = {"#": "rank", "System": "name", "Run": "name", "Source": "source", "Task": "task"}
 _PROSE_WORDS = 8
 """A column with a cell of more words than this is laid out as running text."""
 

@@ -118,6 +118,13 @@ def test_a_phone_shows_the_scores_of_two_runs_without_scrolling_sideways(run, ne
     assert score["x"] + score["width"] <= 360 == page.evaluate("document.documentElement.scrollWidth")
 
 
+def test_the_task_filter_reaches_the_tables_of_variance(run, new_page, tmp_path):
+    assert cli("variance", run.path, "--out", tmp_path / "variance.html").code == 0
+    page = new_page((tmp_path / "variance.html").as_uri() + "#task=inference", offline=True)
+    assert set(page.locator("td.task:visible").all_text_contents()) == {"inference"}
+    assert page.locator("#flip-list .card").count() == 5
+
+
 def test_the_page_names_the_chosen_metric_and_scores_items_by_s1(page):
     assert "Macro-F1" in page.locator("#curves figure text").all_text_contents()
     assert "S1" not in page.locator("figure text").all_text_contents()

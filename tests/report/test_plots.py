@@ -4,7 +4,7 @@ import matplotlib
 import pytest
 
 from clues_eval.errors import InputError
-from clues_eval.report.board import Board, System
+from clues_eval.report.board import ALL_SHOTS, Board, System
 from clues_eval.report.plots import COLOURS, board_figure, new_figure
 from clues_eval.report.plots.series import omission_note, series_of
 from clues_eval.runner.results import Group, Results
@@ -35,6 +35,12 @@ def test_a_legend_lists_only_what_is_drawn():
         board_figure(board, "spread")
     with pytest.raises(InputError, match="Did you mean 'curves'"):
         board_figure(board, "curve")
+
+
+def test_an_average_over_differing_shots_is_plotted_but_a_score_on_all_data_is_not():
+    scores = {Group("easy", 10): Score(80), Group("easy", ALL_SHOTS): Score(99), Group("average", ALL_SHOTS): Score(70)}
+    figure = board_figure(Board([System("theirs", "published", scores)], {"easy": 50}, {}))
+    assert [[tick.get_text() for tick in axes.get_xticklabels()] for axes in figure.axes] == [["All"], ["10"]]
 
 
 def test_a_figure_keeps_its_style_and_leaves_the_users_settings_alone(tmp_path):

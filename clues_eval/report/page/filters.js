@@ -3,6 +3,12 @@ const SEPARATORS = /[\s,_-]+/g;
 const systemOf = (mark) => data.systems[mark.dataset.system ?? mark.id.split("-")[1]];
 const marks = all('g[id^="system-"], [data-system]');
 
+// A row's task may stand only in its Task column, perhaps with a template after it: "sst2 (quoted)".
+for (const cell of all("tr:not([data-task]) td.task")) {
+  const task = [...$("task").options].find(({ value }) => `${cell.textContent} (`.startsWith(`${value} (`));
+  if (task) cell.parentElement.dataset.task = task.value;
+}
+
 // Every word must occur, in any order: "large roberta" finds "RoBERTa-Large", and "gpt3" finds "GPT-3".
 function hasWords(name, search) {
   const joined = name.toLowerCase().replace(SEPARATORS, "");

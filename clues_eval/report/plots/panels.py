@@ -7,7 +7,7 @@ from typing import NamedTuple
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from clues_eval.report.board import Board
+from clues_eval.report.board import ALL_SHOTS, Board
 from clues_eval.report.plots.series import Series
 from clues_eval.report.plots.style import INK
 
@@ -101,7 +101,7 @@ def _dodged(series: Sequence[Series], width: float) -> Iterator[tuple[Series, fl
 
 
 def _shots_axis(axes: Axes, board: Board, task: str, shots: Sequence[int]) -> None:
-    axes.set_xticks(range(len(shots)), map(str, shots))
+    axes.set_xticks(range(len(shots)), ["All" if count == ALL_SHOTS else str(count) for count in shots])
     axes.set(xlabel="Shots", xlim=(-0.45, len(shots) - 0.55))
     human = {x: mean for x, count in enumerate(shots) if (mean := board.human(task, count)) is not None}
     marker = "_" if len(human) == 1 else ""

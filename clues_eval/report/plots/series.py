@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from clues_eval.data.task import DEFAULT_TEMPLATE
+from clues_eval.data.task import AVERAGE, DEFAULT_TEMPLATE
 from clues_eval.errors import listing
 from clues_eval.report.board import ALL_SHOTS, Board, System
 from clues_eval.report.measures import curve_of
@@ -35,7 +35,10 @@ class Series(NamedTuple):
 
     def points(self, task: str) -> dict[int, Score]:
         """Return its scores on a task, by shots. A run of several templates is drawn by the default one."""
-        own = {g: score for g, score in self.system.scores.items() if g.task == task and g.shots != ALL_SHOTS}
+        own = {group: score for group, score in self.system.scores.items() if group.task == task}
+        few_shot = {group: score for group, score in own.items() if group.shots != ALL_SHOTS}
+        # A score on all data is only a reference, except as the average of tasks whose shots differ.
+        own = own if task == AVERAGE and not few_shot else few_shot
         template = min((group.template for group in own), key=lambda name: name != DEFAULT_TEMPLATE, default=None)
         return {group.shots: own[group] for group in sorted(own) if group.template == template}
 
