@@ -1,6 +1,7 @@
 """Opening a leaderboard's entry wherever a run is expected."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from clues_eval.data.benchmarks import OFFICIAL, benchmark
@@ -80,4 +81,4 @@ def _from_entry(path: Path, data: Location | None) -> Run:
     sheets = {name: found.tasks[name] for name in tasks}
     items, infos = {name: task.test for name, task in tasks.items()}, {name: task.info for name, task in tasks.items()}
     run = Run(found.name, found.suite, found.method, sheets, found.cells, path, [], items, rows, infos, predictions)
-    return run.in_metric("s1")
+    return replace(run, training_sets={name: task.training_sets for name, task in tasks.items()}).in_metric("s1")

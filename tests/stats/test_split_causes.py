@@ -116,10 +116,9 @@ def test_an_edited_training_set_is_refused(planted, tmp_path):
         clues_eval.variance(tmp_path / "run")
 
 
-def test_official_sets_reuse_ids_and_an_entry_gets_its_sets_from_the_suite(official, monkeypatch):
-    monkeypatch.setenv("CLUES_DATA", str(official))
-    run = evaluate(load_method("majority"), tasks=["sst2"], shots=[30], splits=range(1, 21))
-    found = clues_eval.variance(run, "entry:majority")
+def test_official_sets_reuse_ids_and_an_entry_gets_its_sets_from_the_suite(official):
+    run = evaluate(load_method("majority"), data=official, tasks=["sst2"], shots=[30], splits=range(1, 21))
+    found = clues_eval.variance(run, "entry:majority", data=official)
     assert found.examples.context.is_unique and len(found.examples) > found.examples.id.nunique()
     own, entry = (rows.coverage for _, rows in found.splits.query("task == 'sst2' and shots == 30").groupby("run"))
     assert list(own[:5]) == list(entry[:5])
