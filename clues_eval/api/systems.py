@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from clues_eval.data.official import official_info
+from clues_eval.data.benchmarks import OFFICIAL, find_benchmark
 from clues_eval.data.scoring import as_metric, equals_s1, why_inapplicable
-from clues_eval.data.suite import OFFICIAL, Location
+from clues_eval.data.suite import Location, open_suite
 from clues_eval.errors import InputError, listing, unknown
-from clues_eval.leaderboard.as_run import open_run
+from clues_eval.leaderboard.as_run import ENTRY, open_run
 from clues_eval.runner.run import Run
 from clues_eval.utils.progress import note
 
@@ -26,15 +26,21 @@ def open_runs(
     leaderboard: Location | None = None,
     data: Location | None = None,
     tasks: Sequence[str] | None = None,
+    suite: str | None = None,
 ) -> list[Run]:
     """Open each run once, and score it in `metric` or in each task's own.
 
     A note names the tasks that the metric cannot score; if `tasks` are given, only those matter, and it is an error.
-    `leaderboard` and `data` say where to find entries and their test sets.
+    `leaderboard` and `data` say where to find entries and their test sets. An `entry:NAME` is looked for first in
+    `suite`, which by default is that of the rows before it or of the runs beside it.
     """
     from clues_eval.report.runs import distinct
 
-    opened = distinct([run if isinstance(run, Run) else open_run(run) for run in _flattened(runs)])
+    given, found = _flattened(runs), {}
+    for place, run in sorted(enumerate(given), key=lambda pair: str(pair[1]).startswith(ENTRY)):
+        found[place] = run if isinstance(run, Run) else open_run(run, leaderboard, data, suite)
+        suite = suite or found[place].suite
+    opened = distinct([found[place] for place in sorted(found)])
     if metric is None:
         # A run from before its task file named a metric follows the runs beside it.
         own = {task: sheet.metric for run in opened for task, sheet in run.tasks.items() if sheet.metric != "s1"}
@@ -59,7 +65,7 @@ def open_board(
 ) -> tuple["Board", list[Run]]:
     """Open runs and published rows as one board, in the order given. It also returns the runs.
 
-    Published rows are those of the runs' suite, or with no run, of `suite`. The other arguments are `open_runs`'s.
+    Published rows are those of `suite`, which by default is the runs'. The other arguments are `open_runs`'s.
     """
     from clues_eval.leaderboard.published import PUBLISHED, published_system
     from clues_eval.report.runs import board_of
@@ -70,7 +76,7 @@ def open_board(
     places = {
         str(row): at for at, row in enumerate(given) if not isinstance(row, Run) and str(row).startswith(PUBLISHED)
     }
-    runs = open_runs([row for row in given if str(row) not in places], metric, leaderboard, data, tasks)
+    runs = open_runs([row for row in given if str(row) not in places], metric, leaderboard, data, tasks, suite)
     suite = suite or (runs[0].suite if runs else OFFICIAL)
     board = board_of(runs) if runs else _empty_board(suite)
     for task in set(tasks or ()) - set(board.floors):
@@ -78,12 +84,12 @@ def open_board(
     board = replace(board, floors={task: board.floors[task] for task in tasks or board.floors})
     if not places:
         return board, runs
-    if foreign := [run.name for run in runs if run.suite != suite or run.suite != OFFICIAL]:
-        raise InputError(f"published rows are of the official suite, and {foreign[0]} was run on another")
+    if foreign := [run.name for run in runs if run.suite != suite or not find_benchmark(run.suite)]:
+        raise InputError(f"published rows are of a published suite such as clues, and {foreign[0]} was run on another")
     board = _with_published_metric(board, suite, metric)
     systems = list(board.systems)
     for name, place in places.items():
-        systems.insert(place, published_system(name.removeprefix(PUBLISHED)))
+        systems.insert(place, published_system(name.removeprefix(PUBLISHED), suite))
     return replace(board, systems=systems), runs
 
 
@@ -95,12 +101,12 @@ def _empty_board(suite: str) -> "Board":
     """A suite's floors and humans, in the metrics that its published rows are in."""
     from clues_eval.leaderboard.standings import board_of
 
-    return replace(board_of([]), systems=[])
+    return replace(board_of([], suite=suite), systems=[])
 
 
 def _with_published_metric(board: "Board", suite: str, metric: str | None) -> "Board":
     """Refuse a metric that the published rows are not in. They have no predictions to score again."""
-    published, infos = _empty_board(suite), {task: official_info(task) for task in board.floors}
+    published, infos = _empty_board(suite), {info.name: info for info in open_suite(suite).infos()}
     wanted = {task: as_metric(metric or board.metric(task)) for task in board.floors}
     for task, ours in wanted.items():
         theirs = as_metric(published.metric(task))

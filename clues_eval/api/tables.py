@@ -88,7 +88,7 @@ def table(
         label: The LaTeX label, for `\ref`.
         raw_latex: Whether the caption and the new names are LaTeX already, and must not be escaped.
         leaderboard: A leaderboard folder in which to look for `entry:NAME`.
-        suite: The suite of the published rows. The default is that of the runs, or else `clues`.
+        suite: The suite of the published rows and of `entry:NAME`. The default is that of the runs, or else `clues`.
         data: Where the suite's files are. Only entries need them.
 
     Returns:
@@ -105,30 +105,31 @@ def table(
     renamed = dict(rename or {})
     board, runs = open_board(rows, metric, leaderboard, data, [tasks] if isinstance(tasks, str) else tasks, suite)
     if baseline is not None:
-        baseline = _name_of(baseline, board, runs, renamed, leaderboard)
+        baseline = _name_of(baseline, board, runs, renamed)
     layout = SideBySide(board, shots, renamed, baseline)
-    document = layout.document(caption, label, _source_notes(layout.board, runs))
+    document = layout.document(caption, label, _source_notes(layout.board))
     verbatim = [caption or "", *renamed.values()] if raw_latex else []
     systems = [replace(system, name=renamed.get(system.name, system.name)) for system in layout.board.systems]
     return PaperTable(replace(document, verbatim=verbatim), replace(layout.board, systems=systems), runs)
 
 
-def _name_of(
-    row: RunLike, board: "Board", runs: Sequence[Run], renamed: Mapping[str, str], leaderboard: Location | None
-) -> str:
+def _name_of(row: RunLike, board: "Board", runs: Sequence[Run], renamed: Mapping[str, str]) -> str:
     """The name of the system that is meant by a row as it was given, or by its old or new name."""
-    from clues_eval.leaderboard.as_run import named_entries
+    from clues_eval.leaderboard.as_run import ENTRY
     from clues_eval.leaderboard.published import PUBLISHED
 
     name = str(row.path if isinstance(row, Run) else row).removeprefix(PUBLISHED)
     if any(system.name == name for system in board.systems):
         return name
-    by_path = {run.path.resolve(): run.name for run in runs}
-    path = Path(named_entries().get(name, name)).resolve()
-    return by_path.get(path) or {new: old for old, new in renamed.items()}.get(name, name)
+    for run in runs:
+        entries = (f"{ENTRY}{suite}{run.path.stem}" for suite in ("", f"{run.suite}/"))
+        if run.path.resolve() == Path(name).resolve() or (run.path.is_file() and name in entries):
+            return run.name
+    return {new: old for old, new in renamed.items()}.get(name, name)
 
 
-def _source_notes(board: "Board", runs: Sequence[Run]) -> list[str]:
-    if not any(system.source == "published" for system in board.systems):
-        return []
-    return ["Published rows and humans are from Mukherjee et al. (2021) and the CLUES leaderboard."]
+def _source_notes(board: "Board") -> list[str]:
+    """Credit the published rows. Those of CLUES share one source, and name none of their own."""
+    of_clues = "Published rows and humans are from Mukherjee et al. (2021) and the CLUES leaderboard."
+    sources = {system.name: system.details.get("reference") for system in board.systems if system.source == "published"}
+    return list(dict.fromkeys(f"{name}: {source}." if source else of_clues for name, source in sources.items()))

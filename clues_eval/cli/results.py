@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from clues_eval.report.blocks import Count, Shots
 
 EntryFolder = Annotated[
-    Path | None, Option("--leaderboard", metavar="DIR", help="Look for entry:NAME in this leaderboard folder too.")
+    Path | None, Option("--leaderboard", metavar="DIR", help="The leaderboard folder that entry:NAME is in.")
 ]
 
 
@@ -93,7 +93,7 @@ def table(
     label: Annotated[str, Option(help="For LaTeX's \\ref.")] = "tab:clues",
     raw_latex: Annotated[bool, Option("--raw-latex", help="The caption and the new names are LaTeX.")] = False,
     leaderboard: EntryFolder = None,
-    suite: Annotated[str | None, Option(metavar="NAME", help="Of the published rows. Default: the runs'.")] = None,
+    suite: Annotated[str | None, Option(metavar="NAME", help="Of entries and published rows.")] = None,
     data: Data = None,
     form: TextFormat = None,
     out: Out = None,

@@ -60,7 +60,7 @@ def _infer_info(name: str, files: Sequence[Sequence[Item]], official: TaskInfo |
     if any(item.query.candidates for item in items):
         gap = PLACEHOLDER if all(PLACEHOLDER in question for question in questions) else None
         info = replace(info, description="Answer with one of the candidates.", placeholder=gap)
-    elif any(isinstance(part, dict) for item in items for part in item.row["answer"]):
+    elif any(isinstance(part, dict) for item in items for part in item.row.get("answer", ())):
         pass  # only reading comprehension writes its answers as objects
     elif _has_labels(items):
         kind: Kind = "pair" if len(items[0].query.segments) == 2 else "classification"

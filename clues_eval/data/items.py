@@ -14,6 +14,7 @@ from clues_eval.utils.files import json_lines
 PLACEHOLDER = "@placeholder"
 POSITIONS = "answer_positions"
 """The key under which a stored item or prediction has its character offsets."""
+_KEYS = {"id", "context", "question", "answer", "alternatives", "segments", "candidates", POSITIONS}
 _NO_ROW = FrozenMap()
 
 
@@ -26,7 +27,7 @@ class Item:
     gold: tuple[Answer, ...]
     """Alternatives: any one of them is fully right."""
     row: Mapping[str, Any] = dataclasses.field(default_factory=dict, compare=False, repr=False)
-    """The source row, for audits."""
+    """The source row, for audits. To save memory it is empty if the row is just what `to_row` would write."""
     positions: tuple[Span, ...] = ()
     """The character offsets in the context of each mention of the first answer, sorted, where the source has them."""
 
@@ -56,14 +57,14 @@ class Item:
 
 
 def parse_items(
-    text: str, source: object, task: TaskInfo | None = None, question: str | None = None, keep_rows: bool = True
+    text: str, source: object, task: TaskInfo | None = None, question: str | None = None
 ) -> tuple[Item, ...]:
     """Parse JSON Lines in the official form or in our own. If a `task` is given, each row is checked against it.
 
-    `question` is for rows that have none. Without `keep_rows`, `Item.row` is empty, which saves half the memory.
+    `question` is for rows that have none.
     """
     items: dict[str, Item] = {}
-    reader = _RowReader(task, keep_rows)
+    reader = _RowReader(task)
     for place, row in json_lines(text, source):
         try:
             item = reader.item(row if question is None else {"question": question, **row})
@@ -125,8 +126,8 @@ def check_positions(positions: Collection[Span], answer: Iterable[str], context:
 class _RowReader:
     """Turns the rows of one file into items. It checks each distinct answer and question once, and shares them."""
 
-    def __init__(self, task: TaskInfo | None, keep_rows: bool) -> None:
-        self.task, self.labels, self.keep_rows = task, task.labels if task else (), keep_rows
+    def __init__(self, task: TaskInfo | None) -> None:
+        self.task, self.labels = task, task.labels if task else ()
         self.questions: dict[str, str] = {}
         self.golds: dict[str, tuple[Answer, ...]] = {}
         self.candidates: dict[str, tuple[str, ...]] = {}
@@ -139,7 +140,8 @@ class _RowReader:
         query = Query(context, question, tuple(segments), self.labels or self._candidates(row, context))
         gold, positions = self._gold(row), as_positions(row[POSITIONS]) if POSITIONS in row else ()
         check_positions(positions, gold[0], context)
-        return Item(row_id(row), query, gold, row if self.keep_rows else _NO_ROW, positions)
+        plain = row.keys() <= _KEYS and row["context"] == context and row["answer"] == sorted(gold[0])
+        return Item(row_id(row), query, gold, _NO_ROW if plain else row, positions)
 
     def _question(self, question: object) -> str:
         if not isinstance(question, str):

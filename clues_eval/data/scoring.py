@@ -59,33 +59,22 @@ def scores_and_bias(
     if score := ITEM_METRICS.get(metric):
         # Items with equal answers share one prediction object, so a large test set has few distinct pairs.
         by_id = dict(zip(map(id, predictions), predictions, strict=True))
-        pairs = list(zip(map(id, predictions), [item.gold for item in items], strict=True))
-        scores = {(key, gold): 100 * score(by_id[key], gold) for key, gold in set(pairs)}
-        return [scores[pair] for pair in pairs], 0.0
+        columns = list(map(id, predictions)), [item.gold for item in items]
+        scores = {(key, gold): 100 * score(by_id[key], gold) for key, gold in set(zip(*columns, strict=True))}
+        return [scores[pair] for pair in zip(*columns, strict=True)], 0.0
     values, bias = {"macro-f1": _macro_f1, "mcc": _mcc, "entity-f1": _entity_f1}[metric](items, predictions)
     return (100 * values).tolist(), 100 * bias
 
 
 def floor_in(metric: MetricName, task: TaskInfo, items: Sequence[Item]) -> Floor:
     """The best score in this metric that can be expected without reading the context."""
-    if metric == "s1":
-        return floor_of(task, items)
     if metric == "mcc":
         return Floor(0.0, "any guess")
     if metric == "entity-f1":
         return Floor(0.0, "always empty")
     if metric == "macro-f1":
         return _macro_f1_floor(task, items)
-    score = ITEM_METRICS[metric]
-    constant = {"always empty": Prediction()} if task.allows_empty else {}
-    if task.labels:
-        commonest = Counter(answer for item in items for answer in item.gold).most_common(1)[0][0]
-        constant["majority label" if task.max_answers == 1 else "commonest set of labels"] = Prediction(commonest)
-    floors = [Floor(100 * fmean(score(given, item.gold) for item in items), how) for how, given in constant.items()]
-    if not task.labels and all(item.query.candidates for item in items):
-        means = (fmean(score(Prediction([name]), item.gold) for name in item.query.candidates) for item in items)
-        floors.append(Floor(100 * fmean(means), "random candidate"))
-    return max(floors, default=Floor(0.0, "always empty"))
+    return floor_of(task, items, ITEM_METRICS[metric])
 
 
 def label_pairs(items: Sequence[Item], predictions: Sequence[Prediction]) -> list[tuple[Answer, Answer]]:

@@ -1,7 +1,7 @@
 """The scores of several systems beside the humans and the floor. Reports, tables, plots and leaderboards show one."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
 from typing import Any, Literal
@@ -9,12 +9,10 @@ from typing import Any, Literal
 from clues_eval.data.task import AVERAGE
 from clues_eval.metrics import common_metric, metric_label
 from clues_eval.report.table import BLANK, MARKS, Table, Value
+from clues_eval.runner.results import ALL_SHOTS as ALL_SHOTS
 from clues_eval.runner.results import Group, Results
 from clues_eval.stats.paired import tied_with
-from clues_eval.stats.summary import Score, aggregates, summarise
-
-ALL_SHOTS = 10**9
-"""Stands for a whole training set, and sorts after any shot count."""
+from clues_eval.stats.summary import Score, aggregate, aggregates, summarise
 
 
 @dataclass(frozen=True)
@@ -35,6 +33,12 @@ class System:
         scores = summarise(results)
         scores |= aggregates(scores, tasks) if len(tasks) > 1 else {}
         return cls(results.name, "measured", scores, results=results, **more)
+
+    def with_averages(self, averages: Mapping[Group, Sequence[Group]]) -> "System":
+        """Add each of these averages for which the system has every part."""
+        whole = {mean: parts for mean, parts in averages.items() if set(parts) <= self.scores.keys()}
+        means = {mean: aggregate([self.scores[part] for part in parts]) for mean, parts in whole.items()}
+        return replace(self, scores={**self.scores, **means})
 
 
 @dataclass(frozen=True)
@@ -136,8 +140,7 @@ class Board:
         score = system.scores[group]
         low, high = score.interval
         return {
-            **group._asdict(),
-            "shots": "all" if group.shots == ALL_SHOTS else group.shots,
+            **group.to_json(),
             "mean": score.mean,
             "std": score.std,
             "low": low,

@@ -6,14 +6,14 @@ from typing import Any
 from clues_eval.data.task import AVERAGE
 from clues_eval.errors import InputError, listing
 from clues_eval.metrics import common_metric, metric_label
-from clues_eval.report.board import ALL_SHOTS, Board, interval_text
-from clues_eval.report.notes import caveats_of, contamination_notes, one_set_notes
+from clues_eval.report.board import Board, interval_text
+from clues_eval.report.notes import MIXED_SHOTS, caveats_of, contamination_notes, one_set_notes
 from clues_eval.report.runs import group_values
 from clues_eval.report.table import BLANK, MARKS, Document, Table, Value, number, table_of, text
 from clues_eval.runner.results import Group
 from clues_eval.runner.run import Run
 from clues_eval.stats.paired import compare_averages, compare_rows
-from clues_eval.stats.summary import aggregate
+from clues_eval.stats.summary import aggregate, mixed_average
 
 Rows = Sequence[Mapping[str, Any]]
 UNTESTED = (
@@ -50,8 +50,7 @@ def _untested_rows(board: Board) -> tuple[list[dict[str, Any]], list[dict[str, A
     def row(group: Group, parts: Sequence[Group]) -> dict[str, Any]:
         first, second = (aggregate([system.scores[part] for part in parts]) for system in (a, b))
         return {
-            **group._asdict(),
-            "shots": "all" if group.shots == ALL_SHOTS else group.shots,
+            **group.to_json(),
             "difference": first.mean - second.mean,
             **dict.fromkeys(("low", "high", "p", "p_uncorrected")),
             "verdict": "cannot test",
@@ -65,8 +64,8 @@ def _untested_rows(board: Board) -> tuple[list[dict[str, Any]], list[dict[str, A
 
     tasks = list(dict.fromkeys(group.task for group in groups))
     parts = {shots: [Group(task, shots) for task in tasks] for shots in sorted({group.shots for group in groups})}
-    whole = {shots: some for shots, some in parts.items() if len(some) > 1 and set(some) <= set(groups)}
-    averages = [row(Group(AVERAGE, shots), some) | {"tasks": tasks} for shots, some in whole.items()]
+    whole = {Group(AVERAGE, shots): some for shots, some in parts.items() if len(some) > 1 and set(some) <= set(groups)}
+    averages = [row(mean, some) | {"tasks": tasks} for mean, some in (whole | mixed_average(groups, tasks)).items()]
     return [row(group, [group]) for group in groups], averages
 
 
@@ -92,6 +91,8 @@ def _table(title: str, rows: Rows, caveats: Sequence[str], metric: str) -> Table
     notes = [UNTESTED if rows[0]["p"] is None else tested]
     if any(row["partial"] for row in rows):
         notes.append("Some rows use only the splits that both runs have. One split speaks for that split alone.")
+    if any(row["shots"] == "all" and "tasks" in row for row in rows):
+        notes.append(MIXED_SHOTS)
     if any(row["unofficial"] for row in rows):
         notes.append(f"° {MARKS['°']}")
     return table_of(title, shown, [*notes, *caveats])

@@ -20,6 +20,7 @@ COUNTED = {
     "answers_not_in_context": "training answers are not in their context",
 }
 """The counts in a cell's row that a report warns of."""
+MIXED_SHOTS = "Where the tasks have no shot count in common, the average takes the smallest of each."
 
 
 def metric_phrase(board: Board) -> str:

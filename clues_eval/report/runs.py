@@ -9,6 +9,7 @@ from clues_eval.errors import listing
 from clues_eval.report.board import Board, System, interval_text, legend
 from clues_eval.report.notes import (
     COUNTED,
+    MIXED_SHOTS,
     contamination_notes,
     floor_notes,
     metric_phrase,
@@ -19,6 +20,7 @@ from clues_eval.report.table import BLANK, Document, Row, Table, Value, number, 
 from clues_eval.runner.results import Group, Results
 from clues_eval.runner.run import Run
 from clues_eval.stats.paired import require_same_data
+from clues_eval.stats.summary import mixed_average
 
 
 def distinct(runs: Sequence[Run]) -> list[Run]:
@@ -32,11 +34,13 @@ def board_of(runs: Sequence[Run]) -> Board:
     """Summarise runs, in the metric that they are scored in, beside the floors and humans of their tasks."""
     require_same_data(runs)
     sheets = {task: sheet for run in runs for task, sheet in run.tasks.items()}
+    mixed = mixed_average({group for run in runs for group in run.groups}, list(sheets))
     return Board(
-        [System.measured(run, list(sheets)) for run in runs],
+        [System.measured(run, list(sheets)).with_averages(mixed) for run in runs],
         {task: sheet.floor.score for task, sheet in sheets.items()},
         {Group(task, shots): mean for task, sheet in sheets.items() for shots, mean in sheet.human.items()},
         metrics={task: sheet.scored_in for task, sheet in sheets.items()},
+        averages=mixed,
     )
 
 
@@ -115,7 +119,7 @@ def _score_table(title: str, board: Board, warnings: Sequence[str]) -> Table:
             tasks.append(group.task)
             rows.append(
                 {
-                    **group_values(*group),
+                    **group_values(**group.to_json()),
                     "Run": text(system.name) if len(board.systems) > 1 else BLANK,
                     "Metric": BLANK if label == heading else text(label),
                     heading: board.value(system, group, with_interval=False),
@@ -132,6 +136,7 @@ def _score_table(title: str, board: Board, warnings: Sequence[str]) -> Table:
     notes, averaged = [], bool(set(tasks) - set(board.floors))
     if averaged:
         notes.append(f"The average is over {len(board.floors)} tasks: {listing(board.floors)}.")
+        notes += [MIXED_SHOTS] if board.averages else []
     if any(score.std is not None for score in scores):
         notes.append("± is the standard deviation over splits (n - 1). The interval counts both splits and test items.")
         notes += ["For the average, ± is the official one: the root of the tasks' summed variances."] * averaged

@@ -13,7 +13,6 @@ from clues_eval.report.table import BLANK, Document, Row, Table, Value, number, 
 from clues_eval.runner.results import Group
 from clues_eval.stats.interval import holm
 from clues_eval.stats.paired import mean_difference, shared_splits, verdict
-from clues_eval.stats.summary import aggregate
 
 HUMANS, FLOOR = "Humans", "Floor"
 _ARROWS = {"better": "↑", "worse": "↓"}
@@ -36,7 +35,7 @@ class SideBySide:
         self.tasks = list(board.floors)
         complete = [block for block in self.blocks if len(block) == len(self.tasks) > 1 and AVERAGE not in block]
         averages = {_average_of(block): list(block.values()) for block in complete}
-        systems = [_restricted(system, self.blocks, averages) for system in board.systems]
+        systems = [_restricted(system, self.blocks).with_averages(averages) for system in board.systems]
         if lacking := [system.name for system in systems if not system.scores]:
             raise InputError(f"{lacking[0]} has no score at {self._counts()} shots on {', '.join(self.tasks)}")
         self.board = replace(board, systems=systems, only=None, averages=averages)
@@ -156,11 +155,10 @@ def _average_of(block: Block) -> Group:
     return Group(AVERAGE, min(group.shots for group in block.values()))
 
 
-def _restricted(system: System, blocks: Sequence[Block], averages: Mapping[Group, Sequence[Group]]) -> System:
-    """Keep only the scores that the table shows, and add the averages for which the system has every task."""
-    own = {group: system.scores[group] for block in blocks for group in block.values() if group in system.scores}
-    whole = {mean: parts for mean, parts in averages.items() if set(parts) <= own.keys()}
-    return replace(system, scores=own | {mean: aggregate([own[p] for p in parts]) for mean, parts in whole.items()})
+def _restricted(system: System, blocks: Sequence[Block]) -> System:
+    """Keep only the scores that the table shows."""
+    shown = [group for block in blocks for group in block.values()]
+    return replace(system, scores={group: system.scores[group] for group in shown if group in system.scores})
 
 
 def _plain(value: Value) -> str | float | None:

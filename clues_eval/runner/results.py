@@ -12,6 +12,9 @@ from clues_eval.data.task import DEFAULT_TEMPLATE, Task, clusters
 from clues_eval.metrics import MetricName
 from clues_eval.runner.cell import Cell
 
+ALL_SHOTS = 10**9
+"""Stands for a whole training set, or for an average of tasks that differ in their shots. It sorts last."""
+
 
 class Group(NamedTuple):
     """The cells that are averaged into one figure: all splits and seeds of a task, shot count and template."""
@@ -19,6 +22,10 @@ class Group(NamedTuple):
     task: str
     shots: int
     template: str = DEFAULT_TEMPLATE
+
+    def to_json(self) -> dict[str, Any]:
+        """The keys that start a row of results."""
+        return self._asdict() | {"shots": "all" if self.shots == ALL_SHOTS else self.shots}
 
 
 @dataclass(frozen=True)

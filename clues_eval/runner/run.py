@@ -210,7 +210,7 @@ def _test_set(path: Path, expected: str, parsed: Sequence[Item] | None) -> Seque
     content = read_bytes(path)
     if digest(content) != expected:
         raise InputError(f"{path}: changed since it was written; repeat the run's command to restore it")
-    items = _TEST_SETS.get(expected) or _TestSet(parsed or parse_items(decode(content, path), path, keep_rows=False))
+    items = _TEST_SETS.get(expected) or _TestSet(parsed or parse_items(decode(content, path), path))
     _TEST_SETS[expected] = items
     return items
 

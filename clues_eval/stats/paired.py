@@ -10,7 +10,7 @@ from clues_eval.errors import InputError, listing
 from clues_eval.metrics import common_metric, lowest_score
 from clues_eval.runner.results import Group, Results
 from clues_eval.stats.interval import ALPHA, Estimate, Scores, average, estimate, holm, total
-from clues_eval.stats.summary import replicates
+from clues_eval.stats.summary import mixed_average, replicates
 
 
 def require_same_data(runs: Sequence[Results]) -> None:
@@ -80,6 +80,7 @@ def compare_averages(a: Results, b: Results) -> list[dict[str, Any]]:
     counts = sorted({group.shots for group in a.groups})
     parts = {Group(AVERAGE, shots): [Group(task, shots) for task in tasks] for shots in counts}
     whole = {mean: groups for mean, groups in parts.items() if all(shared_splits(a, b, group) for group in groups)}
+    whole |= mixed_average([group for group in a.groups if shared_splits(a, b, group)], tasks)
     return [row | {"tasks": tasks} for row in _tested(a, b, whole)]
 
 
@@ -94,7 +95,7 @@ def _tested(a: Results, b: Results, parts: Mapping[Group, Sequence[Group]]) -> l
         low, high = found.interval(-width, width)
         rows.append(
             {
-                **group._asdict(),
+                **group.to_json(),
                 "difference": found.mean,
                 "low": low,
                 "high": high,

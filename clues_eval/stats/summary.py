@@ -1,7 +1,7 @@
 """One figure for each task and shot count, and the average of several tasks."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean, stdev
 
@@ -10,7 +10,7 @@ import numpy as np
 from clues_eval.data.contamination import contamination, model_names
 from clues_eval.data.task import AVERAGE
 from clues_eval.metrics import lowest_score
-from clues_eval.runner.results import CellResult, Group, Results
+from clues_eval.runner.results import ALL_SHOTS, CellResult, Group, Results
 from clues_eval.stats.interval import Estimate, Scores, average, estimate
 
 
@@ -95,6 +95,14 @@ def aggregates(scores: Mapping[Group, Score], tasks: Sequence[str]) -> dict[Grou
         for shots in sorted({group.shots for group in scores})
         if all(Group(task, shots) in scores for task in tasks)
     }
+
+
+def mixed_average(groups: Collection[Group], tasks: Sequence[str]) -> dict[Group, list[Group]]:
+    """If the tasks have no shot count in common, the average of each one's smallest, with its parts."""
+    counts = [{group.shots for group in groups if group == Group(task, group.shots)} for task in tasks]
+    if not counts or not all(counts) or set.intersection(*counts):
+        return {}
+    return {Group(AVERAGE, ALL_SHOTS): [Group(task, min(some)) for task, some in zip(tasks, counts, strict=True)]}
 
 
 def aggregate(parts: Sequence[Score]) -> Score:

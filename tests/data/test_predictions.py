@@ -42,6 +42,17 @@ def test_optional_keys_are_stored_only_where_present():
     assert parse_items(json.dumps(ITEM.to_row()), "file") == (ITEM,)
 
 
+def test_a_source_row_is_kept_only_if_it_says_more_than_its_item():
+    for more, kept in [
+        ({}, False),
+        ({"genre": "news"}, True),
+        ({"context": [TEXT]}, True),
+        ({"answer": ["Ann", ""]}, True),
+    ]:
+        [item] = parse_items(json.dumps(row := ITEM.to_row() | more), "file")
+        assert item.row == (row if kept else {})
+
+
 def test_positions_may_be_numpy_numbers_in_any_order():
     given = Prediction(["Ann"], positions=np.array([[8, 11], [0, 3]]))
     assert json.dumps(as_prediction(given, TEXT).positions) == "[[0, 3], [8, 11]]"

@@ -105,9 +105,14 @@ def test_tasks_with_different_shot_counts_share_a_row_and_an_average(runs, tmp_p
     starter_copy(tmp_path / "suite", "entities", keep=lambda split: split["shots"] == 20)
     run = clues_eval.evaluate(Oracle(accuracy=0.7), tmp_path / "suite", out=tmp_path / "run")
     own = means(run)
-    expected = {"entities (20)": own["entities", 20], "sentiment (10)": own["sentiment", 10], "average": own.mean()}
+    expected = {"entities (20)": own["entities", 20], "sentiment (10)": own["sentiment", 10]}
+    expected["average"] = sum(expected.values()) / 2
     for shots in (None, [10, 20], "all"):
         assert table(run, shots=shots).to_frame().set_index("System").loc["run"].to_dict() == pytest.approx(expected)
+    assert own["average", "all"] == pytest.approx(expected["average"])  # as in `report`
+    assert [row["shots"] for row in cli("compare", run.path, run.path, "--format", "json").json()["aggregate"]] == [
+        "all"
+    ]
     found = cli("table", runs / "good", runs / "poor", "--shots", "sentiment=10,entities=30", "--format", "json").json()
     assert list(found["rows"][0]) == ["System", "sentiment (10)", "entities (30)", "average"]
     assert [score["tied_with_best"] for score in found["scores"] if score["task"] == "average"] == [True, False]
@@ -172,7 +177,16 @@ def test_an_entry_opens_as_the_run_that_it_was_made_from(mine, tmp_path):
     }
     edited = json.loads(entry.path.read_text())
     edited["cells"][0]["scores"] = [100] * len(edited["cells"][0]["scores"])
+    local = ["entry:mine", "--leaderboard", tmp_path / "board", "--metric", "mcc", "--baseline", "entry:mine"]
+    [row, _] = cli("table", *local, "--format", "json").json()["rows"]
+    assert row["sst2"] == pytest.approx(means(mine, metric="mcc")["sst2", 30])
     assert "is stored as 100" in cli("report", saved(entry.path, json.dumps(edited))).err
+
+
+def test_another_suites_published_rows_are_in_its_own_metric_with_their_source():
+    found = table("published:RoBERTa with a classifier", suite="intents", shots=5).document.data
+    assert (found["metric"], found["rows"][0]["banking77"]) == ("accuracy", 74.04)
+    assert "Zhang et al. 2020" in found["notes"][-1]
 
 
 def test_the_leaderboards_rows_are_listed_by_the_names_that_open_them():
