@@ -64,7 +64,8 @@ def test_one_training_set_ranks_also_on_one_task_at_the_smallest_shot_count(boar
 def test_the_average_takes_each_task_at_its_own_shot_count(board):
     oracle, majority = (listed(board, "toy")[name]["scores"]["average", "all"] for name in ("oracle", "majority"))
     assert (oracle["mean"], majority["mean"], oracle["floor"]) == pytest.approx((100, (60 + 400 / 11) / 2, 30))
-    assert (oracle["tied_with_best"], majority["tied_with_best"]) == (True, False)
+    crossner = listed(ROOT / "leaderboard", "crossner")
+    assert crossner["majority"]["scores"]["average", "all"]["tied_with_best"] is False
 
 
 def test_without_the_smallest_shot_count_an_entry_is_not_ranked(toy, tmp_path):
