@@ -116,7 +116,7 @@ def test_an_entry_in_another_suites_folder_is_refused(board, tmp_path):
 def test_an_entry_of_another_leaderboard_opens_as_its_run(board, toy, name):
     entry, run = load_run(name, leaderboard=board, data=toy), load_run(board.parent / "first")
     assert entry.suite == "toy"
-    for metric in ("s1", "entity-f1"):
+    for metric in (None, "s1", "entity-f1"):
         assert entry.in_metric(metric).cells[0].scores == pytest.approx(run.in_metric(metric).cells[0].scores)
 
 
