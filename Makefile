@@ -19,7 +19,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 verify: $(READY)
-	$(BIN)/clues-eval verify
+	$(BIN)/clues-eval verify --suite all
 
 $(READY): pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv

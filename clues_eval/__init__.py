@@ -1,10 +1,17 @@
 """Few-shot language understanding in the CLUES style.
 
-The names in `__all__` are the public API. Every submodule is internal and may change.
+The names in `__all__`, and those of `clues_eval.backends`, are the public API. Every other submodule is internal.
 """
 
 from clues_eval.api.analysis import compare, summary
-from clues_eval.api.variance import variance
+from clues_eval.api.check import CheckResult, check
+from clues_eval.api.fitting import FittedMethod, fit, load_fitted
+from clues_eval.api.importing import ImportedTask, import_task
+from clues_eval.api.power import Power, power
+from clues_eval.api.selection import ChoiceResult, choose
+from clues_eval.api.studies import augment, sweep
+from clues_eval.api.tables import PaperTable, table
+from clues_eval.api.variance import Variance, variance
 from clues_eval.data.hub_format import load_datasets
 from clues_eval.errors import CluesError
 from clues_eval.leaderboard.as_run import open_run as load_run
@@ -17,22 +24,38 @@ from clues_eval.runner.run import Run
 
 __version__ = "0.1.0"
 __all__ = [
+    "CheckResult",
+    "ChoiceResult",
     "CluesError",
     "Example",
+    "FittedMethod",
+    "ImportedTask",
     "Method",
+    "PaperTable",
+    "Power",
     "Prediction",
     "Predictor",
     "Query",
     "Run",
     "TaskInfo",
     "Template",
+    "Variance",
+    "augment",
     "augmented",
+    "check",
+    "choose",
     "compare",
     "evaluate",
+    "fit",
+    "import_task",
     "load_datasets",
+    "load_fitted",
     "load_method",
     "load_run",
+    "power",
     "s1",
     "summary",
+    "sweep",
+    "table",
     "variance",
 ]

@@ -27,7 +27,9 @@ def _apart_from_the_user(tmp_path_factory):
         patch.setenv("XDG_CACHE_HOME", str(home / "cache"))
         patch.setenv("XDG_DATA_HOME", str(home / "data"))
         patch.setenv("CLUES_DATA_URL", (home / "nothing.zip").as_uri())
-        for name in ("CLUES_DATA", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
+        patch.setenv("CLUES_SUITES_URL", (home / "nothing").as_uri())
+        patch.setenv("CLUES_DTYPE", "float32")  # the default depends on the CPU, and tests compare exact scores
+        for name in ("CLUES_DATA", "CLUES_SUITES_DATA", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
             patch.delenv(name, raising=False)
         yield
 

@@ -110,7 +110,7 @@ def audit(
         from clues_eval.backends.checkpoint import Checkpoint
 
         checkpoint = Checkpoint.resolve(model, None, "cpu", "float32")
-        count, limit, lengths = checkpoint.tokenizer.length, checkpoint.window, f"in tokens of {model}"
+        count, limit, lengths = checkpoint.tokenizer.length, checkpoint.max_length(), f"in tokens of {model}"
     return AuditResult({task.name: audit_task(task, count, window or limit, others) for task in chosen}, lengths)
 
 

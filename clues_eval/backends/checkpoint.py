@@ -1,4 +1,4 @@
-"""Which pretrained weights, and loading them once."""
+"""Naming a pretrained model exactly, and loading its config, tokenizer and weights once."""
 
 import copy
 import hashlib
@@ -12,71 +12,91 @@ from typing import Any, Literal
 import torch
 import transformers
 from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import EntryNotFoundError, GatedRepoError
 
+from clues_eval.backends import capabilities, kernels
 from clues_eval.backends.hardware import Hardware, first_line
 from clues_eval.backends.usage import record_model
 from clues_eval.errors import InputError
 from clues_eval.text.tokens import Tokenizer
 from clues_eval.utils.files import file_digest
 
-Head = Literal["none", "masked", "generative"]
-_UNLIMITED = 10**6  # tokenizers write a huge number for "no limit known"
+Head = Literal["none", "masked", "generative", "sentence"]
+_UNDECLARED_LENGTH = 2048
+_NO_LIMIT = 10**12  # tokenizers write a huge number for "no limit known"
 
 
 @dataclass(frozen=True)
 class Checkpoint(Hardware):
+    """A pretrained model at one revision, with the hardware that it runs on."""
+
     name: str
     revision: str
     """A commit on the hub, or a hash of a local folder's files."""
+    trust_remote_code: bool = False
 
     @classmethod
-    def resolve(cls, name: str, revision: str | None, device: str, dtype: str) -> "Checkpoint":
+    def resolve(
+        cls,
+        name: str,
+        revision: str | None = None,
+        device: str = "auto",
+        dtype: str = "auto",
+        trust_remote_code: bool = False,
+    ) -> "Checkpoint":
+        """Pin a hub name or a folder to its revision, and choose the device and dtype."""
         record_model(name)
         hardware = Hardware.choose(device, dtype)
         commit = _folder_revision(Path(name)) if Path(name).is_dir() else _hub_revision(name, revision)
-        return cls(hardware.device, hardware.dtype, name, commit)
+        return cls(hardware.device, hardware.dtype, name, commit, trust_remote_code)
 
     def identity(self) -> dict[str, str]:
+        """What decides the model's outputs, for a run's key."""
         return {"model": self.name, "revision": self.revision, "dtype": self.dtype}
 
     @property
     def config(self) -> Any:
-        return _small_part(self, "AutoConfig")
+        return _config(self)
 
     @property
     def tokenizer(self) -> Tokenizer:
-        return Tokenizer(_small_part(self, "AutoTokenizer"), self.name)
+        return _tokenizer(self)
 
     @property
-    def window(self) -> int:
-        """The most tokens that the model reads at once."""
-        config = self.config.get_text_config()
-        positions = getattr(config, "max_position_embeddings", None)
-        if positions and "roberta" in config.model_type:
-            positions -= 2  # its positions start after the padding index
-        limits = [positions, _small_part(self, "AutoTokenizer").model_max_length]
-        return min((int(limit) for limit in limits if limit and limit < _UNLIMITED), default=512)
+    def hidden_size(self) -> int:
+        return int(self.config.get_text_config().hidden_size)
 
-    def frozen(self, head: Head) -> Any:
-        """The shared, pristine weights. Nothing may train them."""
-        return _weights(self, head, self.dtype)
-
-    def trainable(self, head: Head) -> Any:
-        """A copy in float32 that still shares the pristine weights: `release` those that are to change."""
-        model = _weights(self, head, "float32")
-        return copy.deepcopy(model, {id(p): torch.nn.Parameter(p.data, False) for p in model.parameters()})
+    @property
+    def is_seq2seq(self) -> bool:
+        return bool(self.config.is_encoder_decoder)
 
     @property
     def is_masked(self) -> bool:
-        return not self.config.is_encoder_decoder and self.tokenizer.pretrained.mask_token is not None
+        """Whether it is a masked language model. A mask token does not tell: Gemma's tokenizer has one."""
+        return capabilities.is_bidirectional(self.config) and self.tokenizer.pretrained.mask_token is not None
 
+    @property
+    def is_sentence_transformer(self) -> bool:
+        """Whether sentence-transformers saved it, with its own pooling and other modules."""
+        return _has_file(self, "modules.json")
 
-def release(module: torch.nn.Module) -> None:
-    """Give its frozen parameters storage of their own, and let them be trained."""
-    for parameter in module.parameters():
-        if not parameter.requires_grad:
-            parameter.data = parameter.data.clone()
-            parameter.requires_grad_(True)
+    def max_length(self, requested: int | None = None) -> int:
+        """The most tokens to read at once: the requested number or the model's own, within its position limit."""
+        limit, usual = _position_limit(self), self.tokenizer.pretrained.model_max_length
+        lengths = [limit, requested or (usual if usual < _NO_LIMIT else None)]
+        return min((int(length) for length in lengths if length), default=_UNDECLARED_LENGTH)
+
+    def shared_model(self, head: Head, dtype: str = "float32") -> Any:
+        """The pretrained model that all cells of this process share. Nothing may train it."""
+        return _load_model(self, head, dtype)
+
+    def model_copy(self, head: Head) -> Any:
+        """A frozen float32 copy that uses the shared weights' memory, until `tuning.unfreeze` gives it its own."""
+        model = self.shared_model(head)
+        shared: dict[int, Any] = {id(p): torch.nn.Parameter(p.data, False) for p in model.parameters()}
+        if head == "sentence":
+            shared[id(model.tokenizer)] = model.tokenizer
+        return copy.deepcopy(model, shared)
 
 
 @lru_cache
@@ -85,7 +105,7 @@ def _hub_revision(name: str, revision: str | None) -> str:
         return Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
     except Exception as error:
         raise InputError(
-            f"the model {name!r} is not a folder, and could not be fetched from the hub: {first_line(error)}"
+            f"the model {name!r} is not a folder, and could not be fetched from the hub: {_cause(error)}"
         ) from None
 
 
@@ -102,39 +122,86 @@ def _content_hash(files: tuple[tuple[Path, int, int], ...]) -> str:
     return total.hexdigest()[:40]
 
 
-@lru_cache(maxsize=8)
-def _small_part(checkpoint: Checkpoint, loader: str) -> Any:
+@lru_cache
+def _has_file(checkpoint: Checkpoint, file: str) -> bool:
+    if Path(checkpoint.name).is_dir():
+        return Path(checkpoint.name, file).is_file()
     with _loading(checkpoint):
-        return getattr(transformers, loader).from_pretrained(checkpoint.name, revision=checkpoint.revision)
+        try:
+            return bool(hf_hub_download(checkpoint.name, file, revision=checkpoint.revision))
+        except EntryNotFoundError:
+            return False
 
 
-@lru_cache(maxsize=1)
-def _weights(checkpoint: Checkpoint, head: Head, dtype: str) -> Any:
-    generative = "AutoModelForSeq2SeqLM" if checkpoint.config.is_encoder_decoder else "AutoModelForCausalLM"
+@lru_cache(maxsize=8)
+def _config(checkpoint: Checkpoint) -> Any:
+    with _loading(checkpoint) as source:
+        return transformers.AutoConfig.from_pretrained(checkpoint.name, **source)
+
+
+@lru_cache(maxsize=8)
+def _tokenizer(checkpoint: Checkpoint) -> Tokenizer:
+    with _loading(checkpoint) as source:
+        pretrained = transformers.AutoTokenizer.from_pretrained(checkpoint.name, **source)
+    return Tokenizer(pretrained, checkpoint.name)
+
+
+@lru_cache
+def _position_limit(checkpoint: Checkpoint) -> int | None:
+    with _loading(checkpoint):
+        return capabilities.position_limit(checkpoint.config, checkpoint.trust_remote_code)
+
+
+@lru_cache(maxsize=2)  # a method may combine two models
+def _load_model(checkpoint: Checkpoint, head: Head, dtype: str) -> Any:
+    with _loading(checkpoint) as source:
+        if head == "sentence":
+            from sentence_transformers import SentenceTransformer
+
+            model = SentenceTransformer(checkpoint.name, device="cpu", model_kwargs={"dtype": torch.float32}, **source)
+        else:
+            model = _from_pretrained(checkpoint, head, dtype=getattr(torch, dtype), **source)
+    model.to(checkpoint.device).eval().requires_grad_(False)
+    kernels.install(model, checkpoint.device, checkpoint.dtype)
+    return model
+
+
+def _from_pretrained(checkpoint: Checkpoint, head: Head, **options: Any) -> Any:
+    generative = "AutoModelForSeq2SeqLM" if checkpoint.is_seq2seq else "AutoModelForCausalLM"
     loader = {"none": "AutoModel", "masked": "AutoModelForMaskedLM", "generative": generative}[head]
-    # Loading may draw random numbers, and only a process's first cell loads.
-    with _loading(checkpoint), torch.random.fork_rng(devices=[]):
-        model, loading = getattr(transformers, loader).from_pretrained(
-            checkpoint.name, revision=checkpoint.revision, dtype=getattr(torch, dtype), output_loading_info=True
-        )
-    if missing := sorted(key for key in loading["missing_keys"] if "pooler" not in key):
+    if capabilities.needs_eager_attention(checkpoint.config):
+        options["attn_implementation"] = "eager"
+    model, report = getattr(transformers, loader).from_pretrained(checkpoint.name, output_loading_info=True, **options)
+    if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
         lacks = {"none": "encoder", "masked": "masked-word head", "generative": "language-model head"}[head]
         raise InputError(
             f"the model {checkpoint.name!r} has no {lacks}: {missing[0]} would be random. "
             "Choose a checkpoint that was saved with it."
         )
-    return model.to(checkpoint.device).eval().requires_grad_(False)
+    return model
 
 
 @contextmanager
-def _loading(checkpoint: Checkpoint) -> Iterator[None]:
-    """Without the library's tables of unused weights, since missing ones are checked here."""
+def _loading(checkpoint: Checkpoint) -> Iterator[dict[str, Any]]:
+    """Give the arguments of `from_pretrained`, silence its logs, and turn its failures into one line."""
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
-        yield
+        with torch.random.fork_rng(devices=[]):  # loading may draw random numbers, and only the first cell loads
+            yield {"revision": checkpoint.revision, "trust_remote_code": checkpoint.trust_remote_code}
+    except InputError:
+        raise
     except (OSError, ValueError, RuntimeError, ImportError) as error:
-        raise InputError(f"could not load the model {checkpoint.name!r}: {first_line(error)}") from None
+        raise InputError(f"could not load the model {checkpoint.name!r}: {_cause(error)}") from None
     finally:
         transformers.logging.set_verbosity(verbosity)
+
+
+def _cause(error: BaseException) -> str:
+    """Why loading failed. For the two usual causes, the libraries' first line does not say what to do."""
+    if isinstance(error, GatedRepoError) or isinstance(error.__cause__, GatedRepoError):
+        return "it is gated. Accept its terms on its page on the hub, and log in with `hf auth login` or set HF_TOKEN"
+    if "trust_remote_code" in str(error):
+        return "it needs Python code of its own. If you trust that code, allow it with --set trust_remote_code=true"
+    return first_line(error)

@@ -1,29 +1,41 @@
-"""On which device a model runs, and in which precision."""
+"""Choosing the device and the precision that a model runs in."""
 
+import os
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from clues_eval.errors import InputError
+from clues_eval.backends import kernels
+from clues_eval.errors import InputError, unknown
+
+_DTYPES = ("float32", "bfloat16", "float16")
 
 
 @dataclass(frozen=True)
 class Hardware:
+    """A device, and the dtype of the matrix products on it."""
+
     device: str
     dtype: str
 
     @staticmethod
     def choose(device: str, dtype: str) -> "Hardware":
+        """Resolve `auto` to the best device, and to `CLUES_DTYPE` or else the fastest dtype that it has natively."""
         device = _best_device() if device == "auto" else _usable(device)
         if dtype == "auto":
-            # On a CPU, bfloat16 is far slower without native support, and results would vary by machine.
-            native = device.startswith("cuda") and torch.cuda.is_bf16_supported(including_emulation=False)
-            dtype = "bfloat16" if native else "float32"
+            dtype = os.environ.get("CLUES_DTYPE") or ("bfloat16" if _has_bfloat16(device) else "float32")
+        if dtype not in _DTYPES:
+            raise unknown("dtype", dtype, _DTYPES)
         return Hardware(device, dtype)
 
+    @property
+    def is_cpu(self) -> bool:
+        return torch.device(self.device).type == "cpu"
+
     def facts(self, model: torch.nn.Module) -> dict[str, Any]:
+        """What a cell records about the hardware and the model's size."""
         return {
             "device": self.device,
             "dtype": self.dtype,
@@ -33,8 +45,16 @@ class Hardware:
         }
 
     def autocast(self) -> AbstractContextManager[Any]:
+        """Run a float32 model's matrix products in this dtype."""
         kind = torch.device(self.device).type
         return torch.autocast(kind, getattr(torch, self.dtype), enabled=self.dtype != "float32")
+
+
+def _has_bfloat16(device: str) -> bool:
+    kind = torch.device(device).type
+    if kind == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return kind == "cpu" and kernels.native_bfloat16()
 
 
 def _best_device() -> str:
@@ -51,5 +71,6 @@ def _usable(device: str) -> str:
     return device
 
 
-def first_line(error: Exception) -> str:
+def first_line(error: BaseException) -> str:
+    """The first line of a library's error message, which is often a page long."""
     return str(error).strip().partition("\n")[0][:300]

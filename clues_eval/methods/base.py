@@ -1,10 +1,10 @@
 """What the built-in methods share: checked settings, and an identity for the run's key."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError
 
 from clues_eval.errors import InputError
 from clues_eval.protocol import Query, TaskInfo
@@ -17,6 +17,8 @@ Count = Annotated[int, Field(gt=0)]
 
 @dataclass
 class EachQuery:
+    """A predictor that answers each query by a function."""
+
     answer: Callable[[Query], Collection[str]]
 
     def predict(self, queries: Sequence[Query]) -> list[Collection[str]]:
@@ -24,7 +26,7 @@ class EachQuery:
 
 
 class BuiltIn(BaseModel):
-    """Holds settings only. Models and clients load in `fit`."""
+    """A built-in method. It holds only its checked settings; models and clients load in `fit`."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
@@ -46,27 +48,44 @@ class BuiltIn(BaseModel):
             raise InputError(f"{self.name}: bad setting{setting}: {error['msg']}") from None
 
     def version_on(self, task: TaskInfo) -> int | None:
-        """Where predictions changed for some tasks only, so that runs of the others still resume."""
+        """A higher version for the tasks or models whose predictions have changed, so that other runs still resume."""
         return None
 
+    def pinned(self, identity: Mapping[str, Any]) -> Self:
+        """This method as it was when a run or a saved method recorded this identity."""
+        return self
+
     def identity(self) -> dict[str, Any]:
+        """What decides this method's predictions, for a run's key."""
         unused = self.added - self.model_dump(exclude_defaults=True).keys()
         settings = self.model_dump(exclude=self.incidental | unused)
         return {"name": self.name, "version": self.version, "settings": settings}
 
 
 class WithModel(BuiltIn):
+    """A built-in method over a pretrained model."""
+
     model: str
     revision: str | None = None
     device: str = "auto"
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    trust_remote_code: bool = False
 
-    incidental: ClassVar[set[str]] = {"device", "dtype", "revision"}  # the last two count as resolved
+    # The dtype and the revision enter the identity once they are resolved.
+    incidental: ClassVar[set[str]] = {"device", "dtype", "revision", "trust_remote_code"}
+    _as_first_released: bool = PrivateAttr(default=False)
 
     def checkpoint(self) -> "Checkpoint":
+        """The model at its exact revision, with its device and dtype."""
         from clues_eval.backends.checkpoint import Checkpoint
 
-        return Checkpoint.resolve(self.model, self.revision, self.device, self.dtype)
+        return Checkpoint.resolve(self.model, self.revision, self.device, self.dtype, self.trust_remote_code)
+
+    def pinned(self, identity: Mapping[str, Any]) -> Self:
+        """Keep the stored dtype unless one was asked for. Only the first release saved methods without a version."""
+        method = self.model_copy(update={"dtype": identity.get("dtype", "auto")} if self.dtype == "auto" else {})
+        method._as_first_released = "dtype" in identity and "version" not in identity
+        return method
 
     def identity(self) -> dict[str, Any]:
         return super().identity() | self.checkpoint().identity()

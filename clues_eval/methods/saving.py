@@ -14,11 +14,13 @@ WEIGHTS = "weights.safetensors"
 
 
 def save_state(path: Path, task: TaskInfo, examples: Sequence[Example] = (), **more: Any) -> None:
+    """Write a task, examples and any other JSON values, under the format's version."""
     rows = [{**asdict(example.query), "answer": sorted(example.answer)} for example in examples]
     write_atomically(path, as_json({"format": FORMAT, "task": asdict(task), **more, "examples": rows}))
 
 
 def load_state(path: Path) -> tuple[TaskInfo, list[Example], Mapping[str, Any]]:
+    """Read what `save_state` wrote: the task, the examples, and the whole JSON object."""
     stored = read_stored(path, "a saved method", FORMAT)
     task = task_from_json(stored["task"])
     examples = [
@@ -28,4 +30,5 @@ def load_state(path: Path) -> tuple[TaskInfo, list[Example], Mapping[str, Any]]:
 
 
 def task_from_json(stored: Any) -> TaskInfo:
+    """Rebuild a `TaskInfo` from its stored fields."""
     return TaskInfo(**stored | {"templates": [Template(**template) for template in stored["templates"]]})

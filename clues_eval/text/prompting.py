@@ -16,13 +16,14 @@ _FIXED_DATE = "{% macro strftime_now(format) %}01 Jan 2025{% endmacro %}"
 
 
 def ordered_shots(train: Sequence[Example], seed: int) -> list[Shot]:
+    """Group the examples by context, and shuffle the groups by the seed."""
     shots = group_shots(train)
     random.Random(seed).shuffle(shots)
     return shots
 
 
 def fitting_shots(shots: Sequence[Shot], fits: Callable[[list[Example]], bool]) -> list[Shot]:
-    """In order, leaving out whole each shot that would not fit."""
+    """Keep the shots that fit the prompt, in order. A shot that does not fit is left out whole."""
     if not fits([]):
         raise ValueError("the task's description alone does not fit the window less the reserve")
     if fits([example for shot in shots for example in shot]):
@@ -35,14 +36,17 @@ def fitting_shots(shots: Sequence[Shot], fits: Callable[[list[Example]], bool]) 
 
 
 def in_reading_order(example: Example) -> list[str]:
+    """The spans of an example's answer, in the order in which its context has them."""
     return sorted(example.answer, key=lambda span: (example.query.context.find(span), span))
 
 
-def written(example: Example) -> str:
+def answer_text(example: Example) -> str:
+    """An example's answer as a model should write it."""
     return SEPARATOR.join(in_reading_order(example)) or NOTHING
 
 
 def instructions(task: TaskInfo) -> str:
+    """The task's description, followed by the rules for writing an answer."""
     lines = [task.description]
     if task.labels:
         lines.append(f"The possible answers are: {', '.join(task.labels)}.")
@@ -53,22 +57,22 @@ def instructions(task: TaskInfo) -> str:
     return " ".join(filter(None, lines))
 
 
-class Layout:
-    """A prefix that all queries share, and what goes around each query.
+class FewShotPrompt:
+    """A few-shot prompt: the prefix that all queries share, and the text that goes around each query.
 
-    `frame(n)` gives the n + 1 stretches of text around n alternating questions and answers.
+    `frame(n)` gives the n + 1 separators around n alternating questions and answers.
     """
 
     def __init__(
         self, task: TaskInfo, intro: str, demonstrations: Sequence[Example], frame: Callable[[int], list[Piece]]
     ) -> None:
         self.task = task
-        joints = iter(frame(2 * len(demonstrations) + 1))
-        self.prefix = [next(joints), Piece(f"{intro}\n\n" if intro else "")]
+        separators = iter(frame(2 * len(demonstrations) + 1))
+        self.prefix = [next(separators), Piece(f"{intro}\n\n" if intro else "")]
         for example in demonstrations:
             question = [Piece(piece.text) for piece in self._question(example.query)]
-            self.prefix += [*question, next(joints), Piece(written(example)), next(joints)]
-        last = next(joints)
+            self.prefix += [*question, next(separators), Piece(answer_text(example)), next(separators)]
+        last = next(separators)
         # A trailing space belongs to the answer's first token, not to the prompt's last.
         self.cue = Piece(last.text.rstrip(" "), last.field)
         self.space = last.text[len(self.cue.text) :]
@@ -76,9 +80,11 @@ class Layout:
         self.ending = Piece(closing.text.partition("\n")[0] or "\n", closing.field)
 
     def query(self, query: Query) -> list[Piece]:
+        """What follows the prefix for one query, up to where the answer starts."""
         return [*self._question(query), self.cue]
 
     def text(self, query: Query) -> str:
+        """The whole prompt for one query."""
         return "".join(piece.text for piece in (*self.prefix, *self.query(query)))
 
     def _question(self, query: Query) -> list[Piece]:
@@ -87,24 +93,38 @@ class Layout:
 
 
 def plain_frame(turns: int) -> list[Piece]:
+    """The separators of a plain prompt: a space before each answer, and a blank line after it."""
     return [Piece(""), *(Piece("\n\n" if turn % 2 else " ") for turn in range(turns))]
 
 
 def chat_frame(tokenizer: Any) -> Callable[[int], list[Piece]]:
-    """The model's chat template, rendered around markers so that it never sees users' text."""
+    """The separators of a model's chat template. It is rendered around markers, so it never sees users' text."""
 
     def frame(turns: int) -> list[Piece]:
-        messages = [{"role": "assistant" if turn % 2 else "user", "content": "\ue000"} for turn in range(turns)]
-        text = tokenizer.apply_chat_template(
-            messages,
-            tokenize=False,
-            add_generation_prompt=True,
-            enable_thinking=False,
-            chat_template=_FIXED_DATE + tokenizer.get_chat_template(),
-        )
-        joints = text.split("\ue000")
-        if len(joints) != turns + 1:
-            raise ValueError("this chat template does not keep every turn; use --set chat=false")
-        return [Piece(joint, CONTROL) for joint in joints]
+        *separators, generation_prompt = _chat_separators(tokenizer, turns, add_generation_prompt=True)
+        return [Piece(text, CONTROL) for text in (*separators, generation_prompt + answer_header(tokenizer))]
 
     return frame
+
+
+def answer_header(tokenizer: Any) -> str:
+    """What a chat template puts between its generation prompt and an answer, such as gpt-oss's channel name."""
+    generation_prompt = _chat_separators(tokenizer, 1, add_generation_prompt=True)[1]
+    before_answer = _chat_separators(tokenizer, 2, add_generation_prompt=False)[1]
+    header = before_answer.removeprefix(generation_prompt) if before_answer.startswith(generation_prompt) else ""
+    return header if header.strip() else ""
+
+
+def _chat_separators(tokenizer: Any, turns: int, add_generation_prompt: bool) -> list[str]:
+    messages = [{"role": "assistant" if turn % 2 else "user", "content": "\ue000"} for turn in range(turns)]
+    text: str = tokenizer.apply_chat_template(
+        messages,
+        tokenize=False,
+        add_generation_prompt=add_generation_prompt,
+        enable_thinking=False,
+        chat_template=_FIXED_DATE + tokenizer.get_chat_template(),
+    )
+    separators = text.split("\ue000")
+    if len(separators) != turns + 1:
+        raise ValueError("this chat template does not keep every turn; use --set chat=false")
+    return separators

@@ -12,10 +12,12 @@ from clues_eval.text.templates import Piece
 
 CONTROL = "control"
 """The field of text, such as a chat template's, that may spell special tokens."""
-_ELASTIC = ("context", "first", "second")
+_TRUNCATED_FIELDS = ("context", "first", "second")
 
 
 class Token(NamedTuple):
+    """A token id, with the template field and the characters that it came from."""
+
     id: int
     field: str | None = None
     start: int = 0
@@ -27,6 +29,8 @@ Window = list[Token]
 
 
 class Tokenizer:
+    """A pretrained tokenizer that keeps character offsets, and never reads a special token in users' text."""
+
     def __init__(self, pretrained: Any, name: str) -> None:
         if not getattr(pretrained, "is_fast", False):
             raise InputError(f"the tokenizer of {name!r} gives no character offsets, which spans need")
@@ -35,12 +39,14 @@ class Tokenizer:
         self._special = added | set(pretrained.all_special_ids)
         probe = pretrained("a", return_special_tokens_mask=True)
         plain = [index for index, special in enumerate(probe["special_tokens_mask"]) if not special]
-        self.opening: list[int] = probe["input_ids"][: plain[0]]
-        self.closing: list[int] = probe["input_ids"][plain[-1] + 1 :]
-        self.padding: int = pretrained.pad_token_id or 0
+        self.start_ids: list[int] = probe["input_ids"][: plain[0]]
+        self.end_ids: list[int] = probe["input_ids"][plain[-1] + 1 :]
+        self.pad_id: int = pretrained.pad_token_id or 0
+        self.has_segment_ids = 1 in pretrained("a", "b").get("token_type_ids", ())
+        """Whether the model was pretrained to tell the two texts of a pair apart by `token_type_ids`."""
 
     def encode(self, pieces: Sequence[Piece]) -> list[Token]:
-        """The tokens of the joined text, with no opening or closing token.
+        """Tokenise the pieces as one text, without the start and end tokens.
 
         Only a control piece or a mask gives a special token: `[MASK]` in a context stays text.
         """
@@ -59,16 +65,19 @@ class Tokenizer:
         return tokens
 
     def ids(self, text: str) -> list[int]:
+        """The token ids of a plain text, without the start and end tokens."""
         return [token.id for token in self.encode([Piece(text)])]
 
-    def framed(self, tokens: Sequence[Token]) -> Window:
-        return [*map(Token, self.opening), *tokens, *map(Token, self.closing)]
+    def add_special_tokens(self, tokens: Sequence[Token]) -> Window:
+        """Put the model's start and end tokens, such as `[CLS]` and `[SEP]`, around these."""
+        return [*map(Token, self.start_ids), *tokens, *map(Token, self.end_ids)]
 
     def length(self, text: str) -> int:
-        return len(self.opening) + len(self.ids(text)) + len(self.closing)
+        """How many tokens the model would read for this text."""
+        return len(self.start_ids) + len(self.ids(text)) + len(self.end_ids)
 
     def split_punctuation(self, tokens: Sequence[Token], field: str, text: str) -> list[Token]:
-        """A token for each mark of a run such as `.)`, so that "U.S." can end before the bracket."""
+        """Split a token such as `.)` into one for each mark, so that "U.S." can end before the bracket."""
         split = []
         for token in tokens:
             marks = text[token.start : token.end] if token.field == field else ""
@@ -102,26 +111,27 @@ class Tokenizer:
         return [number for half in (spelling[:1], spelling[1:]) for number, _, _ in self._spans(half)]
 
 
-def masks(window: Sequence[Token]) -> list[int]:
+def mask_positions(window: Sequence[Token]) -> list[int]:
+    """The indices of the mask tokens."""
     return [index for index, token in enumerate(window) if token.field == "mask"]
 
 
-def widened(tokens: Sequence[Token], length: int) -> list[Token]:
-    """With a gap of this many masks."""
+def repeat_mask(tokens: Sequence[Token], length: int) -> list[Token]:
+    """Replace each mask token by `length` of them."""
     return [copy for token in tokens for copy in [token] * (length if token.field == "mask" else 1)]
 
 
-def shorten(tokens: Sequence[Token], room: int, keep: str | None = None) -> list[Token]:
+def truncate(tokens: Sequence[Token], max_length: int, keep: str | None = None) -> list[Token]:
     """Cut the end off the longest part of the context until it fits; the template and question stay."""
     allowed: Counter[str | None] = Counter(
-        token.field for token in tokens if token.field in _ELASTIC and token.field != keep
+        token.field for token in tokens if token.field in _TRUNCATED_FIELDS and token.field != keep
     )
-    excess = len(tokens) - room
+    excess = len(tokens) - max_length
     if excess <= 0:
         return list(tokens)
     if excess >= allowed.total():
         fixed = len(tokens) - allowed.total()
-        raise ValueError(f"the question and template take {fixed} tokens, and the window leaves only {room}")
+        raise ValueError(f"the question and template take {fixed} tokens, and the window leaves only {max_length}")
     for _ in range(excess):
         allowed[allowed.most_common(1)[0][0]] -= 1
     seen: Counter[str | None] = Counter()
@@ -133,18 +143,20 @@ def shorten(tokens: Sequence[Token], room: int, keep: str | None = None) -> list
     return kept
 
 
-def slide(tokens: Sequence[Token], room: int, field: str) -> list[list[Token]]:
-    """Overlapping windows over one field, each with everything else around it."""
+def sliding_windows(tokens: Sequence[Token], max_length: int, field: str) -> list[list[Token]]:
+    """Cut one field into overlapping windows. Each window keeps the rest of the template around it."""
     inside = [index for index, token in enumerate(tokens) if token.field == field]
-    if len(tokens) <= room or not inside:
-        return [shorten(tokens, room)]
-    if any(token.field in _ELASTIC and token.field != field for token in tokens):
-        tokens = shorten(tokens, room + max(0, len(inside) - room // 2), keep=field)
+    if len(tokens) <= max_length or not inside:
+        return [truncate(tokens, max_length)]
+    if any(token.field in _TRUNCATED_FIELDS and token.field != field for token in tokens):
+        tokens = truncate(tokens, max_length + max(0, len(inside) - max_length // 2), keep=field)
         inside = [index for index, token in enumerate(tokens) if token.field == field]
     first, last = inside[0], inside[-1] + 1
-    width = room - (len(tokens) - (last - first))
+    width = max_length - (len(tokens) - (last - first))
     if width < 2:
-        raise ValueError(f"the question and template take {room - width} tokens, and the window leaves only {room}")
+        raise ValueError(
+            f"the question and template take {max_length - width} tokens, and the window leaves only {max_length}"
+        )
     step = width - min(width // 2, 128)
     starts = [*range(first, last - width, step), max(first, last - width)]
     return [[*tokens[:first], *tokens[start : min(start + width, last)], *tokens[last:]] for start in starts]

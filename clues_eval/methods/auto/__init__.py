@@ -1,1 +1,1 @@
-"""The parts of `auto`: small convex heads over what a frozen masked model computes, and one tuned cloze."""
+"""The method `auto`: small convex heads over the features of a frozen masked model, and one cloze tuned with LoRA."""

@@ -1,35 +1,44 @@
-"""Ranking a passage's own candidates for a gap."""
+"""Ranking a passage's own candidates for the gap in a sentence, as in ReCoRD."""
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 
-from clues_eval.methods.auto.heads import most_probable
-from clues_eval.methods.auto.looks import Backbone
-from clues_eval.methods.auto.passages import Tokens, asking_of, passage_of, pointers, pointing
+from clues_eval.backends.cache import Tensors
+from clues_eval.backends.masked import EncoderOutput, SuffixedText
+from clues_eval.methods.auto.backbone import Backbone
+from clues_eval.methods.auto.heads import fit_map
+from clues_eval.methods.auto.passages import (
+    Passage,
+    Tokens,
+    attention_shares,
+    cloze_suffix,
+    make_passage,
+    pointer_heads,
+)
 from clues_eval.methods.choice import choose
-from clues_eval.methods.finetune.training import choice_loss
+from clues_eval.methods.finetune.objective import choice_loss
 from clues_eval.protocol import Example, Prediction, Query, TaskInfo
 from clues_eval.text.spans import covering, occurrences, units, whole_occurrences
-from clues_eval.utils.progress import track
 
-_WIDEST_GAP = 4  # a longer candidate is scored by its two ends
-_STEM = 5
+_MOST_MASKS = 4  # a longer candidate is scored by its two ends
+_STEM_LENGTH = 5
 _VARIANCE = 0.1
-# A passage names one thing in several ways. The best of its names speaks for the thing; other features pick the name.
-# Each feature has its weight before any example, and how far examples may move it.
+# A passage calls one entity by several aliases. The best alias scores for the entity; other features pick the alias.
+# Each feature has a prior weight, and a scale that says how far the examples may move it.
 _FEATURES = {
-    "the thing's likelihood": (0.5, 0.3),
-    "this name's, below that": (0.1, 0.3),
-    "attention to the thing": (0.7, 0.5),
-    "to this name, below that": (0.2, 0.5),
-    "it is the first name": (1.5, 2),
-    "it is the longest name": (0.5, 2),
-    "the thing's mentions": (-1, 1),
-    "the question holds this name": (-0.5, 1),
-    "the question names the thing": (-1.5, 1),
+    "the entity's likelihood": (0.5, 0.3),
+    "this alias's likelihood, less the entity's": (0.1, 0.3),
+    "attention to the entity": (0.7, 0.5),
+    "attention to this alias, less the entity's": (0.2, 0.5),
+    "it is the first alias": (1.5, 2),
+    "it is the longest alias": (0.5, 2),
+    "the entity's mentions": (-1, 1),
+    "the question holds this alias": (-0.5, 1),
+    "the question names the entity": (-1.5, 1),
     "a constant, against no answer": (5, 10),
 }
 
@@ -41,34 +50,73 @@ class _Evidence(NamedTuple):
     """(candidates, heads)"""
 
 
+@dataclass(frozen=True)
+class _EvidenceRequest:
+    text: str
+    cloze: Tokens
+    names: tuple[str, ...]
+
+    def _layout(self, backbone: Backbone) -> tuple[Passage, list[list[int]], list[int]]:
+        """The passage, each candidate's token ids, and the numbers of masks that they need."""
+        words = [backbone.verbalizer_ids(name) for name in self.names]
+        words = [ids if len(ids) <= _MOST_MASKS else [*ids[:2], *ids[-2:]] for ids in words]
+        mask_counts = sorted({1, *map(len, words)})
+        return make_passage(backbone, self.text, self.cloze, mask_counts), words, mask_counts
+
+    def texts(self, backbone: Backbone) -> list[SuffixedText]:
+        return self._layout(backbone)[0].texts
+
+    def features(self, backbone: Backbone, outputs: Sequence[EncoderOutput]) -> Tensors:
+        passage, words, mask_counts = self._layout(backbone)
+        by_window = []
+        for log_probs in (output.mask_log_probs for output in outputs):
+            by_count = dict(zip(mask_counts, log_probs.split(mask_counts), strict=True))
+            # As in PET, the mean under its own number of masks; and its best token anywhere, which forgives spelling.
+            exact = torch.stack([by_count[len(ids)][range(len(ids)), ids].mean() for ids in words])
+            anywhere = torch.stack([log_probs[:, ids].logsumexp((0, 1)) for ids in words])
+            by_window.append(0.6 * exact + 0.4 * anywhere)
+        shares = attention_shares(passage, outputs).mean(1)
+        mentioned = torch.zeros(len(self.names), len(shares))
+        for row, name in zip(mentioned, self.names, strict=True):
+            for first, last in filter(None, (covering(passage.words, span) for span in occurrences(self.text, name))):
+                row[first : last + 1] = 1
+        return torch.stack(by_window).amax(0), mentioned @ shares
+
+
 class CandidateRanker:
+    """A linear model over ten features of each candidate. The examples only adjust its prior weights."""
+
     def __init__(self, backbone: Backbone, task: TaskInfo, train: Sequence[Example], without: Collection[str]) -> None:
         self.backbone, self.task, self.aliases = backbone, task, "aliases" not in without
-        taught = [e for e in train if e.answer <= set(e.query.candidates) and (e.answer or task.allows_empty)]
-        self.skipped = len(train) - len(taught)
-        seen = [self._evidence(example.query) for example in track(taught, "reading")]
-        agreements = [one.likelihood.softmax(0) @ (one.attention / (one.attention.sum(0) + 1e-6)) for one in seen]
-        self.heads = pointers(agreements) if seen and "pointing" not in without else None
-        prior, freedom = torch.tensor(list(_FEATURES.values())).T
-        lessons = [
-            (self._rows(e.query, one), [n for n, name in enumerate(e.query.candidates) if name in e.answer])
-            for e, one in zip(taught, seen, strict=True)
+        usable = [e for e in train if e.answer <= set(e.query.candidates) and (e.answer or task.allows_empty)]
+        self.skipped = len(train) - len(usable)
+        evidence = self._evidence([example.query for example in usable])
+        agreements = [one.likelihood.softmax(0) @ (one.attention / (one.attention.sum(0) + 1e-6)) for one in evidence]
+        self.heads = pointer_heads(agreements) if evidence and "pointing" not in without else None
+        prior, scales = torch.tensor(list(_FEATURES.values())).T
+        examples = [
+            (self._features(e.query, one), [n for n, name in enumerate(e.query.candidates) if name in e.answer])
+            for e, one in zip(usable, evidence, strict=True)
         ]
 
-        def loss(steps: torch.Tensor) -> torch.Tensor:
-            weights = prior + freedom * steps
-            losses = (choice_loss(rows @ weights, gold, task.max_answers, task.allows_empty) for rows, gold in lessons)
+        def loss(shifts: torch.Tensor) -> torch.Tensor:
+            weights = prior + scales * shifts
+            losses = (choice_loss(rows @ weights, gold, task.max_answers, task.allows_empty) for rows, gold in examples)
             return sum(losses, torch.zeros(()))
 
-        self.weights = prior + freedom * most_probable(loss, torch.zeros_like(prior), _VARIANCE)
+        self.weights = prior + scales * fit_map(loss, torch.zeros_like(prior), _VARIANCE)
 
-    def _evidence(self, query: Query) -> _Evidence:
-        asking = asking_of(self.backbone, self.task, query)
-        return _Evidence(*self.backbone.keep(_read, query.context.strip(), asking, query.candidates))
+    def _evidence(self, queries: Sequence[Query]) -> list[_Evidence]:
+        requests = [
+            _EvidenceRequest(query.context.strip(), cloze_suffix(self.backbone, self.task, query), query.candidates)
+            for query in queries
+        ]
+        return [_Evidence(*features) for features in self.backbone.features(requests)]
 
-    def _rows(self, query: Query, evidence: _Evidence) -> torch.Tensor:
+    def _features(self, query: Query, evidence: _Evidence) -> torch.Tensor:
+        """(candidates, features), in the order of `_FEATURES`."""
         names = query.candidates
-        stems = [{name[start:end].casefold()[:_STEM] for start, end in _words(name)} or {name} for name in names]
+        stems = [_stems(name) or {name} for name in names]
         same = torch.tensor([[a <= b or b <= a for a in stems] for b in stems])
         same = same if self.aliases else torch.eye(len(names), dtype=torch.bool)
 
@@ -88,32 +136,14 @@ class CandidateRanker:
         columns += [early == best(early), size == best(size), best(mentions), repeated, best(repeated)]
         return torch.stack([*columns, torch.ones(len(names))], 1)
 
-    def answer(self, query: Query) -> Prediction:
-        margins = self._rows(query, self._evidence(query)) @ self.weights
-        return choose(dict(zip(query.candidates, margins.tolist(), strict=True)), self.task)
+    def predict(self, queries: Sequence[Query]) -> list[Prediction]:
+        predictions = []
+        for query, evidence in zip(queries, self._evidence(queries), strict=True):
+            margins = self._features(query, evidence) @ self.weights
+            predictions.append(choose(dict(zip(query.candidates, margins.tolist(), strict=True)), self.task))
+        return predictions
 
 
-def _words(name: str) -> list[tuple[int, int]]:
-    return [(start, end) for start, end in units(name) if re.match(r"\w", name[start:end])]
-
-
-def _read(backbone: Backbone, text: str, asking: Tokens, names: tuple[str, ...]) -> tuple[torch.Tensor, ...]:
-    fillers = [backbone.filler(name) for name in names]
-    fillers = [ids if len(ids) <= _WIDEST_GAP else [*ids[:2], *ids[-2:]] for ids in fillers]
-    lengths = sorted({1, *map(len, fillers)})
-    passage = passage_of(backbone, text, asking, lengths)
-    looks = passage.looks(backbone)
-    by_window = []
-    for _, look in looks:
-        scores = backbone.word_scores(look.gaps[-1])
-        gaps = dict(zip(lengths, scores.split(lengths), strict=True))
-        # As in PET, the mean under a gap of its own length; and its best token in any gap, which forgives spelling.
-        fitting = torch.stack([gaps[len(ids)][range(len(ids)), ids].mean() for ids in fillers])
-        anywhere = torch.stack([scores[:, ids].logsumexp((0, 1)) for ids in fillers])
-        by_window.append(0.6 * fitting + 0.4 * anywhere)
-    shares = pointing(passage, looks).mean(1)
-    mentioned = torch.zeros(len(names), len(shares), device=shares.device)
-    for row, name in zip(mentioned, names, strict=True):
-        for first, last in filter(None, (covering(passage.words, span) for span in occurrences(text, name))):
-            row[first : last + 1] = 1
-    return torch.stack(by_window).amax(0), mentioned @ shares
+def _stems(name: str) -> set[str]:
+    words = (name[start:end] for start, end in units(name))
+    return {word.casefold()[:_STEM_LENGTH] for word in words if re.match(r"\w", word)}

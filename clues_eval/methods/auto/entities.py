@@ -1,24 +1,28 @@
-"""NER in two steps: find the spans that may be names, then ask the masked model what each one is."""
+"""`auto` on NER, in two steps: find the spans that may be names, then ask the masked model what each one is."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
 
-from clues_eval.methods.auto.expected import best_set
-from clues_eval.methods.auto.heads import Scaler, softmax_weights
-from clues_eval.methods.auto.looks import Backbone, at_depths
-from clues_eval.methods.auto.passages import Passage, edges, passage_of
-from clues_eval.methods.auto.span_scores import Place, SpanScorer, described, likely
+from clues_eval.backends.batching import chunks
+from clues_eval.backends.cache import Tensors
+from clues_eval.backends.masked import EncoderOutput, SuffixedText
+from clues_eval.methods.auto.backbone import Backbone
+from clues_eval.methods.auto.best_set import best_set
+from clues_eval.methods.auto.heads import Scaler, fit_softmax
+from clues_eval.methods.auto.passages import Passage, WordStates, make_passage, word_states
+from clues_eval.methods.auto.span_scores import SpanScorer, boundary_features, likely_spans
+from clues_eval.methods.choice import prediction_at
 from clues_eval.protocol import Example, Prediction, Query, TaskInfo, group_shots
+from clues_eval.text.alignment import WordSpan
 from clues_eval.text.spans import covering, disjoint_places
 from clues_eval.text.templates import MASK, Piece
 from clues_eval.text.tokens import Token
-from clues_eval.utils.progress import track
 
-_LEAST_CHANCE = 0.1  # each span above it costs a pass
-_AROUND = 25
-"""The words on each side of a name that are shown with it."""
+_MIN_PROBABILITY = 0.1  # each span above it costs a pass
+_CONTEXT_WORDS = 25  # on each side of a name, when its type is asked for
 _PROMPTS = {"en": [(" ", " is a ", "."), (' Here, "', '" refers to a ', ".")], "zh": [("", "是一个", "。")]}
 _IN_ANY_LANGUAGE = [(" ", " (", ")")]
 _TYPE_VARIANCE, _NAME_VARIANCE = 30.0, 3.0
@@ -27,25 +31,63 @@ _TYPE_WORD_WEIGHT = 0.4
 
 class _Sentence(NamedTuple):
     passage: Passage
-    edges: tuple[torch.Tensor, ...]
+    states: WordStates
 
 
-class _Mention(NamedTuple):
+class _Mentions(NamedTuple):
+    """Features of spans, with a row for each."""
+
     words: torch.Tensor
-    gap: torch.Tensor
+    masks: torch.Tensor
     type_words: torch.Tensor
-    """How well each type's own name fills the gap."""
+    """The log-probability of each type's own name in the mask."""
+
+
+@dataclass(frozen=True)
+class _SentenceRequest:
+    text: str
+
+    def texts(self, backbone: Backbone) -> list[SuffixedText]:
+        return make_passage(backbone, self.text).texts
+
+    def features(self, backbone: Backbone, outputs: Sequence[EncoderOutput]) -> Tensors:
+        return word_states(make_passage(backbone, self.text), outputs)
+
+
+@dataclass(frozen=True)
+class _TypeRequest:
+    """Asks what a name is, as in "Oslo is a <mask>"."""
+
+    context: str
+    name: str
+    language: str
+    type_words: tuple[str, ...]
+
+    def texts(self, backbone: Backbone) -> list[SuffixedText]:
+        tokenizer, limit = backbone.tokenizer, backbone.max_length
+        prompts = [
+            tokenizer.encode([Piece(f"{opening}{self.name}{link}"), MASK, Piece(end)])[-limit:]
+            for opening, link, end in _PROMPTS.get(self.language, _IN_ANY_LANGUAGE)
+        ]
+        context = [Token(number) for number in tokenizer.ids(f" {self.context}")[: limit - max(map(len, prompts))]]
+        return [SuffixedText(context, [[], *prompts])]  # the context sees the empty suffix, and so no prompt
+
+    def features(self, backbone: Backbone, outputs: Sequence[EncoderOutput]) -> Tensors:
+        log_probs = outputs[0].mask_log_probs.mean(0)
+        type_scores = torch.stack([log_probs[backbone.verbalizer_ids(word)].mean() for word in self.type_words])
+        return backbone.mask_vectors(outputs[0]).flatten(), type_scores
 
 
 class EntityFinder:
+    """A span scorer proposes names. One head gives each its type, and another says whether it is a name at all."""
+
     def __init__(self, backbone: Backbone, task: TaskInfo, train: Sequence[Example], without: Collection[str]) -> None:
         self.backbone, self.task, self.typing = backbone, task, "typing" not in without
         self.questions = list(dict.fromkeys([*task.entity_types, *(example.query.question for example in train)]))
         self.type_words = tuple(task.entity_types.get(question, question) for question in self.questions)
         self.notes: dict[str, Any] = {"examples_skipped": 0}
-        sentences, gold = [], []
-        for shot in track(group_shots(train), "reading"):
-            sentence = self._sentence(shot[0].query.context)
+        shots, sentences, gold = group_shots(train), [], []
+        for shot, sentence in zip(shots, self._sentences([shot[0].query.context for shot in shots]), strict=True):
             if (names := self._gold(sentence.passage, shot)) is None:
                 self.notes["examples_skipped"] += len(shot)
             else:
@@ -53,64 +95,76 @@ class EntityFinder:
                 gold.append(names)
         if not any(gold):
             raise ValueError("no training answer could be found in its context, so there is nothing to learn from")
-        self.finder = SpanScorer([described(*one) for one in sentences], [list(names) for names in gold], single=False)
+        self.finder = SpanScorer([boundary_features(*one) for one in sentences], list(map(list, gold)), single=False)
         self._fit_types(sentences, gold)
 
-    def _sentence(self, context: str) -> _Sentence:
-        passage = passage_of(self.backbone, context.strip())
-        return _Sentence(passage, self.backbone.keep(_read_sentence, passage.text))
+    def _sentences(self, contexts: Sequence[str]) -> list[_Sentence]:
+        requests = [_SentenceRequest(context.strip()) for context in contexts]
+        return [
+            _Sentence(make_passage(self.backbone, request.text), WordStates(*features))
+            for request, features in zip(requests, self.backbone.features(requests), strict=True)
+        ]
 
-    def _gold(self, passage: Passage, shot: Sequence[Example]) -> dict[Place, int] | None:
-        """A sentence's examples together label it in full."""
+    def _gold(self, passage: Passage, shot: Sequence[Example]) -> dict[WordSpan, int] | None:
+        """The type of each name in a sentence, from all its examples together. None if one cannot be located."""
         names = [(name, self.questions.index(e.query.question)) for e in shot for name in sorted(e.answer)]
         places = disjoint_places(passage.text, [name for name, _ in names])
         if places is None or not passage.words:
             return None
-        return {place: names[n][1] for span, n in places.items() if (place := covering(passage.words, span))}
+        return {span: names[n][1] for offsets, n in places.items() if (span := covering(passage.words, offsets))}
 
-    def _fit_types(self, sentences: Sequence[_Sentence], gold: Sequence[dict[Place, int]]) -> None:
-        """The finder's held-out mistakes teach which of its spans are no names, or names of no asked type."""
-        mentions, chances, kinds = [], [], []
-        for sentence, names, probabilities in zip(
-            track(sentences, "typing"), gold, self.finder.held_out(), strict=True
-        ):
-            found = likely(probabilities, _LEAST_CHANCE)
-            for place in found | names:
-                mentions.append(self._mention(sentence, place))
-                chances.append(found.get(place, 0.0))
-                kinds.append(names.get(place, -1))
-        words, gaps, type_words = (torch.stack(column) for column in zip(*mentions, strict=True))
-        self.scale_words, self.scale_gaps, self.usual = Scaler(words, 0.7), Scaler(gaps), type_words.mean(0)
+    def _fit_types(self, sentences: Sequence[_Sentence], gold: Sequence[dict[WordSpan, int]]) -> None:
+        """Fit both heads. The finder's held-out mistakes teach which of its spans are no names of any asked type."""
+        spans, probabilities, types = [], [], []
+        for sentence, names, held_out in zip(sentences, gold, self.finder.held_out(), strict=True):
+            found = likely_spans(held_out, _MIN_PROBABILITY)
+            for span in found | names:
+                spans.append((sentence, span))
+                probabilities.append(found.get(span, 0.0))
+                types.append(names.get(span, -1))
+        mentions = self._mentions(spans)
+        self.scale_words, self.scale_masks = Scaler(mentions.words, 0.7), Scaler(mentions.masks)
+        self.type_word_bias = mentions.type_words.mean(0)
         rows, offsets = self._rows(mentions)
-        kind, chance = torch.tensor(kinds), torch.tensor(chances)
-        named, proposed = kind >= 0, chance > 0
-        self.type_weights = softmax_weights(rows[named], offsets[named], kind[named], _TYPE_VARIANCE)
-        self.name_weights = softmax_weights(
-            rows[proposed], _logits(chance[proposed]), named[proposed].long(), _NAME_VARIANCE
+        kind, probability = torch.tensor(types), torch.tensor(probabilities)
+        named, proposed = kind >= 0, probability > 0
+        self.type_weights = fit_softmax(rows[named], offsets[named], kind[named], _TYPE_VARIANCE)
+        self.name_weights = fit_softmax(
+            rows[proposed], _logits(probability[proposed]), named[proposed].long(), _NAME_VARIANCE
         )
 
-    def _mention(self, sentence: _Sentence, place: Place) -> _Mention:
-        (first, last), passage = place, sentence.passage
-        words = sentence.edges[2][first : last + 1].mean(0)
+    def _mentions(self, spans: Sequence[tuple[_Sentence, WordSpan]]) -> _Mentions:
+        words = torch.stack([sentence.states.mean[first : last + 1].mean(0) for sentence, (first, last) in spans])
         if not self.typing:
-            return _Mention(words, torch.zeros(1), torch.zeros(len(self.questions)))
-        around = passage.spelled(max(first - _AROUND, 0), min(last + _AROUND, len(passage.words) - 1))
-        name, language = passage.spelled(first, last), self.task.language[:2]
-        return _Mention(words, *self.backbone.keep(_ask_type, around, name, language, self.type_words))
+            return _Mentions(words, torch.zeros(len(spans), 1), torch.zeros(len(spans), len(self.questions)))
+        requests = []
+        for (passage, _), (first, last) in spans:
+            around = max(first - _CONTEXT_WORDS, 0), min(last + _CONTEXT_WORDS, len(passage.words) - 1)
+            context, name = passage.span_text(*around), passage.span_text(first, last)
+            requests.append(_TypeRequest(context, name, self.task.language[:2], self.type_words))
+        masks, type_words = (torch.stack(column) for column in zip(*self.backbone.features(requests), strict=True))
+        return _Mentions(words, masks, type_words)
 
-    def _rows(self, mentions: Sequence[_Mention]) -> tuple[torch.Tensor, torch.Tensor]:
-        words, gaps, type_words = (torch.stack(column) for column in zip(*mentions, strict=True))
-        rows = torch.cat([self.scale_words(words), self.scale_gaps(gaps), torch.full((len(words), 1), 0.3)], 1)
-        return rows, _TYPE_WORD_WEIGHT * (type_words - self.usual)
+    def _rows(self, mentions: _Mentions) -> tuple[torch.Tensor, torch.Tensor]:
+        """The heads' input, and the logits of the types that the type head corrects."""
+        constant = torch.full((len(mentions.words), 1), 0.3)
+        rows = torch.cat([self.scale_words(mentions.words), self.scale_masks(mentions.masks), constant], 1)
+        return rows, _TYPE_WORD_WEIGHT * (mentions.type_words - self.type_word_bias)
 
-    def _chances(self, sentence: _Sentence) -> dict[Place, list[float]]:
-        """For each span that may be a name, the chance that it is one of each type."""
-        found = likely(self.finder(described(*sentence)), _LEAST_CHANCE) if sentence.passage.words else {}
-        if not found:
-            return {}
-        rows, offsets = self._rows([self._mention(sentence, place) for place in found])
-        named = (rows @ self.name_weights + _logits(torch.tensor(list(found.values())))).softmax(1)[:, 1:]
-        return dict(zip(found, (named * (rows @ self.type_weights + offsets).softmax(1)).tolist(), strict=True))
+    def _type_probabilities(self, sentences: Sequence[_Sentence]) -> list[dict[WordSpan, list[float]]]:
+        """For each sentence and each span that may be a name, the probability that it is one of each type."""
+        found = [
+            likely_spans(self.finder(boundary_features(*one)), _MIN_PROBABILITY) if one.passage.words else {}
+            for one in sentences
+        ]
+        spans = [(sentence, span) for sentence, some in zip(sentences, found, strict=True) for span in some]
+        if not spans:
+            return [{} for _ in sentences]
+        rows, offsets = self._rows(self._mentions(spans))
+        proposed = _logits(torch.tensor([probability for some in found for probability in some.values()]))
+        named = (rows @ self.name_weights + proposed).softmax(1)[:, 1:]
+        by_type = iter((named * (rows @ self.type_weights + offsets).softmax(1)).tolist())
+        return [{span: next(by_type) for span in some} for some in found]
 
     def predict(self, queries: Sequence[Query]) -> list[Prediction]:
         asked: dict[str, list[int]] = {}
@@ -118,40 +172,24 @@ class EntityFinder:
             if query.question not in self.questions:
                 raise ValueError(f"neither the task file nor an example has the question {query.question!r}")
             asked.setdefault(query.context, []).append(index)
-        answers, self.notes["items_cut"] = {}, 0
-        for context in track(list(asked), "predicting"):
-            sentence = self._sentence(context)
-            chances = self._chances(sentence)
-            for index in asked[context]:
-                kind = self.questions.index(queries[index].question)
-                of_kind = {place: by_kind[kind] for place, by_kind in chances.items()}
-                answers[index] = best_set(of_kind, sentence.passage.spelled, self.task)
-                self.notes["items_cut"] += len(sentence.passage.views) > 1
-        return [Prediction(answers[index]) for index in range(len(queries))]
+        predictions, self.notes["items_cut"] = {}, 0
+        for contexts in chunks(list(asked), self.backbone.model.checkpoint):
+            sentences = self._sentences(contexts)
+            for context, (passage, _), spans in zip(
+                contexts, sentences, self._type_probabilities(sentences), strict=True
+            ):
+                for index in asked[context]:
+                    kind = self.questions.index(queries[index].question)
+                    best = best_set(
+                        {span: by_type[kind] for span, by_type in spans.items()}, passage.span_text, self.task
+                    )
+                    predictions[index] = prediction_at(context, [passage.offsets(*span) for span in best])
+                    self.notes["items_cut"] += len(passage.windows) > 1
+        return [predictions[index] for index in range(len(queries))]
 
     def facts(self) -> dict[str, Any]:
         return self.backbone.facts(self.finder.weights, self.type_weights, self.name_weights) | self.notes
 
 
-def _logits(chances: torch.Tensor) -> torch.Tensor:
-    return torch.stack([torch.zeros_like(chances), chances.logit(1e-4)], 1)
-
-
-def _read_sentence(backbone: Backbone, text: str) -> tuple[torch.Tensor, ...]:
-    passage = passage_of(backbone, text)
-    return edges(passage, passage.looks(backbone))
-
-
-def _ask_type(
-    backbone: Backbone, around: str, name: str, language: str, type_words: tuple[str, ...]
-) -> tuple[torch.Tensor, ...]:
-    tokenizer, prompts = backbone.tokenizer, _PROMPTS.get(language, _IN_ANY_LANGUAGE)
-    askings = [
-        tokenizer.encode([Piece(f"{opening}{name}{link}"), MASK, Piece(end)])[-backbone.room :]
-        for opening, link, end in prompts
-    ]
-    shown = [Token(number) for number in tokenizer.ids(f" {around}")[: backbone.room - max(map(len, askings))]]
-    gaps = backbone.look(shown, [[], *askings]).gaps  # the text is read as it stands, and sees no prompt
-    scores = backbone.word_scores(gaps[-1]).mean(0)
-    fillers = [backbone.filler(word) for word in type_words]
-    return at_depths(gaps, 0.875, 1).flatten(), torch.stack([scores[ids].mean() for ids in fillers])
+def _logits(probabilities: torch.Tensor) -> torch.Tensor:
+    return torch.stack([torch.zeros_like(probabilities), probabilities.logit(1e-4)], 1)

@@ -1,4 +1,4 @@
-"""Fitting a few linear weights under a Gaussian prior, and holding examples out."""
+"""Fitting a few linear weights under a Gaussian prior, and cross-validating them."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -7,8 +7,8 @@ import torch
 _FOLDS = 5
 
 
-def most_probable(loss: Callable[[torch.Tensor], torch.Tensor], prior: torch.Tensor, variance: float) -> torch.Tensor:
-    """The weights that minimise a summed loss plus their squared distance from the prior."""
+def fit_map(loss: Callable[[torch.Tensor], torch.Tensor], prior: torch.Tensor, variance: float) -> torch.Tensor:
+    """Find the maximum a posteriori weights for a summed loss, under a Gaussian prior with this mean and variance."""
     shift = torch.zeros_like(prior, requires_grad=True)
     solver = torch.optim.LBFGS(
         [shift], max_iter=40, history_size=10, tolerance_change=1e-3, line_search_fn="strong_wolfe"
@@ -24,9 +24,9 @@ def most_probable(loss: Callable[[torch.Tensor], torch.Tensor], prior: torch.Ten
     return prior + shift.detach()
 
 
-def softmax_weights(rows: torch.Tensor, offsets: torch.Tensor, classes: torch.Tensor, variance: float) -> torch.Tensor:
-    """Logistic regression that corrects the logits `offsets`."""
-    return most_probable(
+def fit_softmax(rows: torch.Tensor, offsets: torch.Tensor, classes: torch.Tensor, variance: float) -> torch.Tensor:
+    """Fit a logistic regression whose logits are added to `offsets`."""
+    return fit_map(
         lambda weights: torch.nn.functional.cross_entropy(rows @ weights + offsets, classes, reduction="sum"),
         torch.zeros(rows.shape[1], offsets.shape[1]),
         variance,
@@ -34,13 +34,13 @@ def softmax_weights(rows: torch.Tensor, offsets: torch.Tensor, classes: torch.Te
 
 
 class Scaler:
-    """Standardises a block of features, and scales it so that a row has about this length, however wide it is."""
+    """Standardises a block of features, and scales it so that a row has about this norm, however wide it is."""
 
-    def __init__(self, rows: torch.Tensor, length: float = 1.0) -> None:
+    def __init__(self, rows: torch.Tensor, norm: float = 1.0) -> None:
         self.mean = rows.mean(0)
         spread = rows.std(0, correction=0)
         # A feature that barely varies in a few examples must not be blown up in the next.
-        self.factor = length / (spread + 0.05 * spread.mean() + 1e-4) / rows.shape[1] ** 0.5
+        self.factor = norm / (spread + 0.05 * spread.mean() + 1e-4) / rows.shape[1] ** 0.5
 
     def __call__(self, rows: torch.Tensor) -> torch.Tensor:
         scaled: torch.Tensor = (rows - self.mean) * self.factor
@@ -48,6 +48,6 @@ class Scaler:
 
 
 def folds(count: int) -> Iterator[tuple[Sequence[int], Sequence[int]]]:
-    """Indices to learn from, and those held out."""
+    """Split indices into folds, and give for each the ones to train on and the ones held out."""
     for fold in range(min(_FOLDS, count)):
         yield [index for index in range(count) if index % _FOLDS != fold], range(fold, count, _FOLDS)

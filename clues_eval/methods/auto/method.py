@@ -1,3 +1,5 @@
+"""The settings of `auto`, and its choice of a recipe for each kind of task."""
+
 from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -24,16 +26,26 @@ class Auto(WithModel):
 
     name: ClassVar[str] = "auto"
 
+    def version_on(self, task: TaskInfo) -> int | None:
+        """Version 1 ran models other than BERT and RoBERTa by slower paths, which gave slightly other results."""
+        from clues_eval.backends import first_release
+
+        checkpoint = self.checkpoint()
+        same_path = first_release.had_known_head(checkpoint) if task.labels else first_release.was_packed(checkpoint)
+        return None if same_path and not first_release.had_other_length(checkpoint, self.window) else 2
+
     def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
+        from clues_eval.backends import MaskedLM
+        from clues_eval.backends.first_release import FirstReleaseMaskedLM
+        from clues_eval.methods.auto.backbone import Backbone
         from clues_eval.methods.auto.comprehension import Comprehension
         from clues_eval.methods.auto.entities import EntityFinder
-        from clues_eval.methods.auto.looks import Backbone
+        from clues_eval.methods.auto.labels import LabelClassifier
 
         if self.model == _ENGLISH and not task.language.startswith("en"):
             note(f"{task.name} is not in English, and {_ENGLISH} is; name a masked model of its language with --model.")
-        backbone = Backbone(self.checkpoint(), self.window)
+        kind = FirstReleaseMaskedLM if self._as_first_released else MaskedLM
+        backbone = Backbone(kind(self.checkpoint(), max_length=self.window))
         if task.labels:
-            from clues_eval.methods.auto.tuned_labels import Labeller
-
-            return Labeller(backbone, task, train, self.without, seed)
+            return LabelClassifier(backbone, task, train, self.without, seed)
         return (EntityFinder if task.kind == "ner" else Comprehension)(backbone, task, train, self.without)

@@ -1,98 +1,113 @@
-"""A text word by word, as the frozen model sees it, from as many windows as it needs."""
+"""A passage split into words and windows, and the features of each word."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 
-from clues_eval.methods.auto.looks import Backbone, Look, at_depths
+from clues_eval.backends.masked import EncoderOutput, SuffixedText
+from clues_eval.methods.auto.backbone import Backbone
 from clues_eval.protocol import Query, TaskInfo
+from clues_eval.text.alignment import AlignedWindow, align_words, max_context_words
 from clues_eval.text.spans import Span, units
 from clues_eval.text.templates import Piece, render
-from clues_eval.text.tokens import Token, slide, widened
-from clues_eval.text.views import View, central, words_in
+from clues_eval.text.tokens import Token, repeat_mask, sliding_windows
 
 Tokens = tuple[Token, ...]
-MIDDLE = (0.25, 0.5, 0.75)
-"""Depths. The top layers are given over to predicting words, and say less about phrases."""
-_POINTERS = 10
+_POINTER_HEADS = 10
 
 
 class Passage(NamedTuple):
+    """A text in as many windows as the model needs, each to be followed by the same suffixes."""
+
     text: str
     words: list[Span]
-    views: list[View]
+    windows: list[AlignedWindow]
     chosen: list[int]
-    """For each word, its index among all the views' words."""
-    branches: tuple[Tokens, ...]
+    """For each word, its index in the concatenation of all the windows' words."""
+    texts: list[SuffixedText]
 
-    def looks(self, backbone: Backbone) -> list[tuple[View, Look]]:
-        opening = len(backbone.tokenizer.opening)
-        return [(view, backbone.look(view.window[opening:], self.branches)) for view in self.views]
+    def offsets(self, first: int, last: int) -> Span:
+        """The characters from one word to another."""
+        return self.words[first][0], self.words[last][1]
 
-    def spelled(self, first: int, last: int) -> str:
-        return self.text[self.words[first][0] : self.words[last][1]]
+    def span_text(self, first: int, last: int) -> str:
+        """The text from one word to another."""
+        return self.text[slice(*self.offsets(first, last))]
 
 
-def passage_of(backbone: Backbone, text: str, asking: Tokens = (), gap_lengths: Sequence[int] = (1,)) -> Passage:
-    """The text, followed by `asking` with a gap of each length."""
-    tokenizer, branches = backbone.tokenizer, tuple(tuple(widened(asking, length)) for length in gap_lengths)
+class WordStates(NamedTuple):
+    """What the frozen model makes of each word of a passage. Each tensor has a row for each word."""
+
+    first_token: torch.Tensor
+    last_token: torch.Tensor
+    mean: torch.Tensor
+    attention_before: torch.Tensor
+    """Each head's log attention across the word's start, in both directions."""
+    attention_after: torch.Tensor
+
+
+def make_passage(backbone: Backbone, text: str, cloze: Tokens = (), mask_counts: Sequence[int] = (1,)) -> Passage:
+    """Lay a text out to be followed by the cloze, once with each number of masks."""
+    tokenizer, suffixes = backbone.tokenizer, [repeat_mask(cloze, count) for count in mask_counts]
     # With a space in front, the first word has the tokens that it would have anywhere else.
     tokens = tokenizer.encode([Piece(" "), Piece(text, "context")])
     tokens = tokenizer.split_punctuation([token for token in tokens if token.field], "context", text)
-    longest, spans = len(branches[-1]), units(text)
-    parts = slide([*tokens, *(Token(0) for _ in range(longest))], backbone.room, "context")
-    windows = [[*map(Token, tokenizer.opening), *part[: len(part) - longest]] for part in parts]
-    views = [View(window, text, words_in(window, "context", spans)) for window in windows]
-    chosen = central(views)
-    return Passage(text, list(chosen), views, list(chosen.values()), branches)
+    longest, spans = len(suffixes[-1]), units(text)
+    parts = sliding_windows([*tokens, *[Token(0)] * longest], backbone.max_length, "context")
+    parts = [part[: len(part) - longest] for part in parts]
+    started = ([*map(Token, tokenizer.start_ids), *part] for part in parts)
+    windows = [AlignedWindow(window, text, align_words(window, "context", spans)) for window in started]
+    chosen = max_context_words(windows)
+    return Passage(text, list(chosen), windows, list(chosen.values()), [SuffixedText(part, suffixes) for part in parts])
 
 
-def asking_of(backbone: Backbone, task: TaskInfo, query: Query) -> Tokens:
-    """The task's cloze without the context, which goes first so that it is read once for all gaps."""
+def cloze_suffix(backbone: Backbone, task: TaskInfo, query: Query) -> Tokens:
+    """The task's cloze without the context. The context goes first, so that it is read once for all suffixes."""
     pieces = render(task, query, "cloze")
     if pieces[-1].field == "context" and pieces[-2].field is None:
-        pieces[-2] = Piece(pieces[-2].text[:1])  # ". Context: " now announces nothing
+        pieces[-2] = Piece(pieces[-2].text[:1])  # ". Context: " would now introduce nothing
     rest = [piece for piece in pieces if piece.field != "context"]
     if rest[0].field is None:
         rest[0] = Piece(rest[0].text.lstrip())
     return tuple(backbone.tokenizer.encode([Piece(" "), *rest]))
 
 
-def edges(passage: Passage, looks: Sequence[tuple[View, Look]]) -> tuple[torch.Tensor, ...]:
-    """For each word: its first token's vectors, its last's, their mean; and the attention across each of its ends."""
+def word_states(passage: Passage, outputs: Sequence[EncoderOutput]) -> WordStates:
+    """Gather each word's hidden states, and the attention across its two ends."""
     parts = []
-    for view, look in looks:
-        first = torch.tensor([word.first_token for word in view.words], dtype=torch.long)
-        last = torch.tensor([word.last_token for word in view.words], dtype=torch.long)
-        states = at_depths(look.states, *MIDDLE)
-        members = membership(view, len(states)).to(states.device)
-        # Column n holds the attention between tokens n - 1 and n, both ways.
-        across = torch.cat([look.to_previous, look.to_next.roll(1, 1)]).log().clamp(min=-12).T
+    for window, output in zip(passage.windows, outputs, strict=True):
+        first = torch.tensor([word.first_token for word in window.words], dtype=torch.long)
+        last = torch.tensor([word.last_token for word in window.words], dtype=torch.long)
+        states, members = output.token_states, _word_tokens(window, len(output.token_states))
+        # Row n holds the attention between tokens n - 1 and n, both ways.
+        across = torch.cat([output.attention_to_previous, output.attention_to_next.roll(1, 1)]).log().clamp(min=-12).T
         across = torch.cat([across, across[-1:]])
         means = members @ states / members.sum(1, keepdim=True)
         parts.append((states[first], states[last], means, across[first], across[last + 1]))
-    return tuple(torch.cat(column)[passage.chosen] for column in zip(*parts, strict=True))
+    return WordStates(*(torch.cat(column)[passage.chosen] for column in zip(*parts, strict=True)))
 
 
-def pointing(passage: Passage, looks: Sequence[tuple[View, Look]]) -> torch.Tensor:
-    """(words, masks, heads): the share of each mask's attention to the text that each word gets."""
+def attention_shares(passage: Passage, outputs: Sequence[EncoderOutput]) -> torch.Tensor:
+    """The share of each mask's attention to the text that each word gets, as (words, masks, heads)."""
     parts = [
-        look.pointing @ membership(view, look.pointing.shape[2]).T.to(look.pointing.device) for view, look in looks
+        output.mask_attention @ _word_tokens(window, output.mask_attention.shape[2]).T
+        for window, output in zip(passage.windows, outputs, strict=True)
     ]
-    shares = torch.cat(parts, 2).permute(2, 0, 1)[passage.chosen].float()
+    shares = torch.cat(parts, 2).permute(2, 0, 1)[passage.chosen]
     return shares / shares.sum(0).clamp(min=1e-12)
 
 
-def pointers(agreements: Sequence[torch.Tensor]) -> torch.Tensor:
-    """The heads that point at what the model would write in the gap. They point at the answer more often than it."""
+def pointer_heads(agreements: Sequence[torch.Tensor]) -> torch.Tensor:
+    """Pick the heads that attend most to the words that the model would put in the mask.
+
+    They point at the answer more often than the model's own prediction does.
+    """
     total = torch.stack(list(agreements)).sum(0)
-    return total.topk(min(_POINTERS, len(total))).indices
+    return total.topk(min(_POINTER_HEADS, len(total))).indices
 
 
-def membership(view: View, tokens: int) -> torch.Tensor:
+def _word_tokens(window: AlignedWindow, num_tokens: int) -> torch.Tensor:
     """(words, tokens): 1 where the token is part of the word."""
-    members = torch.zeros(len(view.words), tokens)
-    for row, word in zip(members, view.words, strict=True):
-        row[word.first_token : word.last_token + 1] = 1
-    return members
+    first, last = torch.tensor([word[2:] for word in window.words], dtype=torch.long).reshape(-1, 2).T[..., None]
+    return ((first <= torch.arange(num_tokens)) & (torch.arange(num_tokens) <= last)).float()

@@ -6,68 +6,71 @@ from typing import NamedTuple
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from clues_eval.methods.auto.heads import Scaler, folds, most_probable
-from clues_eval.methods.auto.passages import Passage
+from clues_eval.methods.auto.heads import Scaler, fit_map, folds
+from clues_eval.methods.auto.passages import Passage, WordStates
+from clues_eval.text.alignment import WordSpan
 
-Place = tuple[int, int]
-"""The first and the last word."""
 _NEVER = -1e4
 _USUAL_WORDS, _MOST_WORDS = 10, 40
 _VARIANCE = 2.0
 
 
-class Block(NamedTuple):
+class FeatureBlock(NamedTuple):
+    """A group of features that are scaled together, and share a prior weight."""
+
     rows: torch.Tensor
     """One for each word."""
-    length: float | None = None
-    """If given, the rows are standardised and scaled to it."""
+    norm: float | None = None
+    """If given, the rows are standardised and scaled to about this norm."""
     prior: float = 0.0
 
 
-class Words(NamedTuple):
-    starts: list[Block]
-    ends: list[Block]
-    insides: list[Block]
+class WordFeatures(NamedTuple):
+    """The features of each word of a text: as a span's first word, as its last, and as one inside it."""
+
+    starts: list[FeatureBlock]
+    ends: list[FeatureBlock]
+    insides: list[FeatureBlock]
 
 
-def described(passage: Passage, edges: Sequence[torch.Tensor], marks: Sequence[bool] = ()) -> Words:
-    """The features that tell where a phrase begins and ends. `marks` is one more of each word's shape."""
-    first, last, mean, before, after = edges
+def boundary_features(passage: Passage, states: WordStates, marks: Sequence[bool] = ()) -> WordFeatures:
+    """The features that tell where a phrase begins and ends. `marks` is one more flag for each word."""
+    first, last, mean, before, after = states
     shapes = torch.tensor([_shape(passage, index) for index in range(len(passage.words))]).float()
     shapes = torch.cat([shapes, torch.tensor(marks or [False] * len(shapes))[:, None]], 1)
-    return Words(
-        [Block(shapes), Block(shifted(shapes, 1)), Block(first, 2), Block(before, 3)],
-        [Block(shapes), Block(shifted(shapes, -1)), Block(last, 2), Block(after, 3)],
-        [Block(shapes), Block(mean, 2)],
+    return WordFeatures(
+        [FeatureBlock(shapes), FeatureBlock(shifted(shapes, 1)), FeatureBlock(first, 2), FeatureBlock(before, 3)],
+        [FeatureBlock(shapes), FeatureBlock(shifted(shapes, -1)), FeatureBlock(last, 2), FeatureBlock(after, 3)],
+        [FeatureBlock(shapes), FeatureBlock(mean, 2)],
     )
 
 
 def shifted(rows: torch.Tensor, by: int) -> torch.Tensor:
-    """Each word gets the row of the word before it (1) or after it (-1)."""
+    """Give each word the row of the word before it (1) or after it (-1)."""
     nothing = torch.zeros_like(rows[:1])
     return torch.cat([nothing, rows[:-1]] if by > 0 else [rows[1:], nothing])
 
 
 def _shape(passage: Passage, index: int) -> list[bool]:
-    word, start = passage.spelled(index, index), passage.words[index][0]
+    word, start = passage.span_text(index, index), passage.words[index][0]
     capital, attached = word[0].isupper(), index > 0 and passage.words[index - 1][1] == start
     kind = [word.isupper(), word.islower(), word[0].isdigit(), not word[0].isalnum(), word in ".?!;。？！；"]
     return [True, index == 0, attached, capital, capital and index > 0 and not word.isupper(), *kind]
 
 
 class SpanScorer:
-    """With `single`, a text has one right span. Otherwise it has any that do not overlap, as in a semi-Markov CRF.
+    """Gives every span of a text a probability, as a tensor of (first word, number of further words).
 
-    Probabilities come as (first word, further words).
+    With `single`, a text has one right span. Otherwise it has any that do not overlap, as in a semi-Markov CRF.
     """
 
-    def __init__(self, texts: Sequence[Words], gold: Sequence[Sequence[Place]], single: bool) -> None:
+    def __init__(self, texts: Sequence[WordFeatures], gold: Sequence[Sequence[WordSpan]], single: bool) -> None:
         self.single, self.gold = single, gold
         longest = max((last - first + 1 for places in gold for first, last in places), default=0)
         self.most_words = min(max(_USUAL_WORDS, longest), _MOST_WORDS)
         self.scalers = [
             [
-                Scaler(torch.cat([text[role][n].rows for text in texts]), block.length) if block.length else None
+                Scaler(torch.cat([text[role][n].rows for text in texts]), block.norm) if block.norm else None
                 for n, block in enumerate(blocks)
             ]
             for role, blocks in enumerate(texts[0])
@@ -77,7 +80,7 @@ class SpanScorer:
         self.texts = [self._rows(text) for text in texts]
         self.weights = self._fit(range(len(texts)))
 
-    def __call__(self, text: Words) -> torch.Tensor:
+    def __call__(self, text: WordFeatures) -> torch.Tensor:
         return self._probabilities(self._rows(text), self.weights)
 
     def held_out(self) -> list[torch.Tensor]:
@@ -88,7 +91,7 @@ class SpanScorer:
             found |= {index: self._probabilities(self.texts[index], weights) for index in held}
         return [found[index] for index in range(len(self.texts))]
 
-    def _rows(self, text: Words) -> list[torch.Tensor]:
+    def _rows(self, text: WordFeatures) -> list[torch.Tensor]:
         return [
             torch.cat([scale(b.rows) if scale else b.rows for scale, b in zip(scalers, blocks, strict=True)], 1)
             for scalers, blocks in zip(self.scalers, text, strict=True)
@@ -96,23 +99,23 @@ class SpanScorer:
 
     def _fit(self, indices: Sequence[int]) -> torch.Tensor:
         gold = {n: [(a, b - a) for a, b in self.gold[n] if b - a < self.most_words] for n in indices}
-        # A span too long to be scored must not be taught as "no span".
-        taught = [n for n in indices if (gold[n] if self.single else len(gold[n]) == len(self.gold[n]))]
-        if not taught:
+        # A span too long to be scored must not be learned as "no span".
+        usable = [n for n in indices if (gold[n] if self.single else len(gold[n]) == len(self.gold[n]))]
+        if not usable:
             return self.prior
-        rows = [torch.cat([self.texts[n][role] for n in taught]) for role in range(3)]
-        lengths = [len(self.texts[n][0]) for n in taught]
-        right = torch.zeros(len(taught), max(lengths), self.most_words, dtype=torch.bool)
-        for text, index in zip(right, taught, strict=True):
+        rows = [torch.cat([self.texts[n][role] for n in usable]) for role in range(3)]
+        lengths = [len(self.texts[n][0]) for n in usable]
+        right = torch.zeros(len(usable), max(lengths), self.most_words, dtype=torch.bool)
+        for text, index in zip(right, usable, strict=True):
             for place in gold[index]:
                 text[place] = True
 
         def loss(weights: torch.Tensor) -> torch.Tensor:
             scores = self._scores(rows, lengths, weights)
-            wanted = self._total(scores.masked_fill(~right, _NEVER)) if self.single else scores[right]
-            return self._total(scores).sum() - wanted.sum()
+            wanted = self._log_partition(scores.masked_fill(~right, _NEVER)) if self.single else scores[right]
+            return self._log_partition(scores).sum() - wanted.sum()
 
-        return most_probable(loss, self.prior, _VARIANCE)
+        return fit_map(loss, self.prior, _VARIANCE)
 
     def _scores(self, rows: Sequence[torch.Tensor], lengths: list[int], weights: torch.Tensor) -> torch.Tensor:
         *roles, (constant, per_doubling, per_word) = weights.split([*(role.shape[1] for role in rows), 3])
@@ -131,7 +134,7 @@ class SpanScorer:
         scores: torch.Tensor = start[..., None] + following(end) + within + by_size
         return scores.masked_fill(beyond, _NEVER)
 
-    def _total(self, scores: torch.Tensor) -> torch.Tensor:
+    def _log_partition(self, scores: torch.Tensor) -> torch.Tensor:
         """For each text, the logarithm of the summed weight of all its possible answers."""
         if self.single:
             return scores.flatten(1).logsumexp(1)
@@ -142,11 +145,12 @@ class SpanScorer:
         return ahead[:, 0]
 
     def _probabilities(self, rows: Sequence[torch.Tensor], weights: torch.Tensor) -> torch.Tensor:
-        with torch.enable_grad():  # a span's probability is the derivative of the total by its score
+        with torch.enable_grad():  # a span's probability is the log partition's derivative by its score
             scores = self._scores(rows, [len(rows[0])], weights).requires_grad_()
-            return torch.autograd.grad(self._total(scores).sum(), scores)[0][0]
+            return torch.autograd.grad(self._log_partition(scores).sum(), scores)[0][0]
 
 
-def likely(probabilities: torch.Tensor, least: float) -> dict[Place, float]:
-    places = (probabilities > least).nonzero().tolist()
+def likely_spans(probabilities: torch.Tensor, threshold: float) -> dict[WordSpan, float]:
+    """The spans whose probability is above the threshold."""
+    places = (probabilities > threshold).nonzero().tolist()
     return {(first, first + further): float(probabilities[first, further]) for first, further in places}

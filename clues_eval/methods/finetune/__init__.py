@@ -1,1 +1,1 @@
-"""Fine-tuning: one training loop, the regimes that say which weights it changes, and its objectives."""
+"""Fine-tuning: the settings of `classic-ft` and `prompt-ft`, and the objective that each uses for each kind of task."""

@@ -1,4 +1,4 @@
-"""Settings and steps common to the fine-tuning families."""
+"""The settings and steps that `classic-ft` and `prompt-ft` share."""
 
 import os
 from collections.abc import Sequence
@@ -9,18 +9,20 @@ from pydantic import Field
 
 from clues_eval.errors import InputError
 from clues_eval.methods.base import Count, WithModel
-from clues_eval.methods.saving import STATE, WEIGHTS, load_state
+from clues_eval.methods.saving import STATE, load_state
 from clues_eval.protocol import Example, Predictor, TaskInfo
+from clues_eval.utils.seeding import seeded
 
 if TYPE_CHECKING:
-    from clues_eval.methods.finetune.training import Objective
+    from clues_eval.backends.encoder import Encoder
+    from clues_eval.methods.finetune.objective import PretrainedObjective
 
 # Few, new weights need far higher rates than pretrained ones.
 _RATES = {"lora": {"learning_rate": 3e-4}, "soft-prompt": {"learning_rate": 1e-2}}
 
 
 class FineTuning(WithModel):
-    """A setting left as None takes its value from the recipe."""
+    """A method that trains a pretrained model. A setting left as None takes its value from the recipe."""
 
     model: str = "FacebookAI/roberta-base"
     recipe: Literal["default", "clues"] = "default"
@@ -38,96 +40,99 @@ class FineTuning(WithModel):
     added: ClassVar[set[str]] = {"tuning", "layers", "rank", "prompt_tokens"}
     version: ClassVar[int] = 2
     recipes: ClassVar[dict[str, dict[str, Any]]]
+    """By name, how each recipe differs from the defaults of `backends.Recipe`."""
 
-    def objective(self, task: TaskInfo, shown: Sequence[Example], seed: int) -> "Objective[Any]":
+    def objective(self, task: TaskInfo, is_masked: bool) -> "PretrainedObjective[Any, Any]":
+        """The frozen model, under the objective that suits it and the task."""
         raise NotImplementedError
 
     def chosen_recipe(self) -> dict[str, Any]:
         return self.recipes[self.recipe]
 
-    def version_on(self, task: TaskInfo) -> int | None:
-        """Version 2 probed such models through their dropout."""
-        if self.tuning not in ("probe", "lp-ft"):
-            return None
-        from clues_eval.backends.passes import packable
-
-        return None if packable(self.checkpoint().config) else 3
-
-    def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
-        from clues_eval.methods.finetune import regimes, training
-
-        given = self.model_dump(include={"learning_rate", "batch_size", "epochs", "stop_loss"}, exclude_none=True)
-        recipe: dict[str, Any] = self.chosen_recipe() | _RATES.get(self.tuning, {}) | given
-        if self.tuning == "probe" and self.learning_rate:
-            recipe["head_learning_rate"] = self.learning_rate
-        with training.seeded(seed):
-            objective = self._prepared(task, self.shown(train), seed)
-            training.train(objective, train, training.Recipe(**recipe), seed)
-            if self.tuning == "lp-ft" and train and recipe["epochs"]:
-                regimes.tune_all(objective)
-                training.train(objective, train, training.Recipe(**recipe), seed)
-        objective.origin = task, self.shown(train), seed
-        return objective
-
-    def _prepared(self, task: TaskInfo, shown: Sequence[Example], seed: int) -> "Objective[Any]":
-        from clues_eval.methods.finetune import regimes
-
-        checkpoint = self.checkpoint()
-        if self.tuning != "full" and checkpoint.config.is_encoder_decoder:
-            raise InputError(f"tuning={self.tuning} takes an encoder or a decoder, and {self.model!r} is both")
-        if self.tuning == "soft-prompt" and 2 * self.prompt_tokens > (self.window or checkpoint.window):
-            raise InputError(f"prompt_tokens={self.prompt_tokens} would take more than half of the window")
-        objective = self.objective(task, shown, seed)
-        match self.tuning:
-            case "full":
-                regimes.tune_all(objective)
-            case "top":
-                regimes.tune_top(objective, self.layers or 2)
-            case "lora":
-                regimes.tune_lora(objective, self.layers, self.rank)
-            case "soft-prompt":
-                regimes.tune_soft_prompt(objective, self.prompt_tokens)
-            case "probe" | "lp-ft":
-                regimes.tune_probe(objective)
-        return objective
-
-    def shown(self, train: Sequence[Example]) -> Sequence[Example]:
-        """The examples that a fitted model still needs, as demonstrations."""
+    def demonstrations_from(self, train: Sequence[Example]) -> Sequence[Example]:
+        """The examples that a fitted model still needs in its inputs."""
         return ()
 
-    def load(self, folder: str | os.PathLike[str]) -> Predictor:
-        from safetensors.torch import load_model
+    def changed_since_first_release(self, task: TaskInfo) -> bool:
+        """Whether this family's results on this model and task have changed, beyond what both families share."""
+        raise NotImplementedError
 
-        from clues_eval.backends.checkpoint import release
+    def version_on(self, task: TaskInfo) -> int | None:
+        from clues_eval.backends import first_release
 
-        task, shown, stored = load_state(Path(folder) / STATE)
-        objective = self._prepared(task, shown, stored["seed"])
-        release(objective.model)  # so that loading writes to no shared weight
-        if self.tuning == "lp-ft":  # its second stage changed every layer
-            objective.pristine_layers = 0
-        load_model(objective, Path(folder) / WEIGHTS, device=self.checkpoint().device)
-        objective.origin = task, shown, stored["seed"]
-        objective.mends_seams = stored.get("mends_seams", False)
+        checkpoint = self.checkpoint()
+        packed = first_release.was_packed(checkpoint)
+        other_path = first_release.was_taken_for_masked(checkpoint) and not packed
+        other_length = not checkpoint.is_seq2seq and first_release.had_other_length(checkpoint, self.window)
+        if other_path or other_length or self.changed_since_first_release(task):
+            return 4
+        return 3 if self.tuning in ("probe", "lp-ft") and not packed else None  # version 2 probed through dropout
+
+    def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
+        from clues_eval.backends.training import Recipe
+
+        given = self.model_dump(include={"learning_rate", "batch_size", "epochs", "stop_loss"}, exclude_none=True)
+        settings: dict[str, Any] = self.chosen_recipe() | _RATES.get(self.tuning, {}) | given
+        if self.tuning == "probe" and self.learning_rate:
+            settings["head_learning_rate"] = self.learning_rate
+        with seeded(seed):
+            objective = self.untrained(task, self.demonstrations_from(train), seed, self.checkpoint().is_masked)
+            objective.fit(train, Recipe(**settings), seed)
+            if self.tuning == "lp-ft":
+                objective.backend.unfreeze()
+                objective.fit(train, Recipe(**settings), seed)
         return objective
 
-    def reader(self, task: TaskInfo, prompted: bool) -> "Objective[Any]":
-        """Tagging where a question has any number of spans for an answer, else a span head."""
+    def untrained(
+        self, task: TaskInfo, demonstrations: Sequence[Example], seed: int, is_masked: bool
+    ) -> "PretrainedObjective[Any, Any]":
+        """The objective before training, with the weights of this `tuning` regime unfrozen."""
+        from clues_eval.backends.tuning import OutputProbe
+
+        if self.tuning != "full" and self.checkpoint().is_seq2seq:
+            raise InputError(f"tuning={self.tuning} takes an encoder or a decoder, and {self.model!r} is both")
+        if demonstrations and not is_masked and not self.checkpoint().is_seq2seq:
+            raise InputError("demonstrations are for a masked model; add --set demonstrations=false")
+        objective = self.objective(task, is_masked)
+        objective.demonstrations, objective.seed = list(demonstrations), seed
+        match self.tuning:
+            case "full":
+                objective.backend.unfreeze()
+            case "top":
+                objective.backend.unfreeze(self.layers or 2)
+            case "lora":
+                objective.backend.add_lora(self.rank, self.layers)
+            case "soft-prompt":
+                objective.backend.add_soft_prompt(self.prompt_tokens)
+            case "probe" | "lp-ft" if not hasattr(objective, "head"):
+                objective.head = OutputProbe(objective.model)
+        return objective
+
+    def load(self, folder: str | os.PathLike[str]) -> Predictor:
+        from clues_eval.backends.first_release import was_taken_for_masked
+
+        task, demonstrations, stored = load_state(Path(folder) / STATE)
+        is_masked = self.checkpoint().is_masked if "segment_ids" in stored else was_taken_for_masked(self.checkpoint())
+        objective = self.untrained(task, demonstrations, stored["seed"], is_masked)
+        if self.tuning == "lp-ft":
+            objective.backend.unfreeze()
+        objective.load_weights(folder)
+        objective.fluent_clozes = stored.get("mends_seams", False)
+        objective.segment_ids = stored.get("segment_ids", False)
+        return objective
+
+    def span_objective(self, backend: "Encoder", task: TaskInfo) -> "PretrainedObjective[Any, Any]":
+        """Tagging where an answer is any number of spans, and else a span head. A `MaskedLM` reads a cloze."""
         from clues_eval.methods.finetune.span_heads import SpanObjective, TaggingObjective
 
         if task.max_answers is None and not task.labels:
-            return TaggingObjective(self.checkpoint(), task, prompted, self.window)
-        return SpanObjective(self.checkpoint(), task, prompted, self.window, self.max_answer_tokens)
+            return TaggingObjective(backend, task)
+        return SpanObjective(backend, task, self.max_answer_tokens)
 
+    def generation_objective(self, task: TaskInfo) -> "PretrainedObjective[Any, Any]":
+        """Training a generative model to write the answer."""
+        from clues_eval.backends import GenerativeLM
+        from clues_eval.methods.finetune.generation import GenerationObjective
 
-# Long training at a low, warmed-up rate is what makes few-shot fine-tuning stable (Mosbach et al. 2021).
-# With no validation set, the only signal to stop on is the training loss.
-UNTIL_FITTED: dict[str, Any] = {
-    "optimizer": "adamw",
-    "learning_rate": 3e-5,
-    "head_learning_rate": 1e-3,
-    "batch_size": 4,
-    "epochs": 20,
-    "warmup_steps": 8,
-    "decay": False,
-    "stop_loss": 0.1,
-}
+        backend = GenerativeLM(self.checkpoint(), max_length=self.window)
+        return GenerationObjective(backend, task, self.max_answer_tokens)

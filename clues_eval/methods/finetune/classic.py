@@ -1,11 +1,13 @@
+"""The method `classic-ft`: fine-tuning under a new head."""
+
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from clues_eval.methods.finetune.base import UNTIL_FITTED, FineTuning
+from clues_eval.methods.finetune.base import FineTuning
 from clues_eval.protocol import Example, Predictor, TaskInfo
 
 if TYPE_CHECKING:
-    from clues_eval.methods.finetune.training import Objective
+    from clues_eval.methods.finetune.objective import PretrainedObjective
 
 _SEQ2SEQ_LEARNING_RATE = 3e-4  # T5's weights are on a larger scale, and barely move at an encoder's rate
 
@@ -15,7 +17,7 @@ class ClassicFineTuning(FineTuning):
 
     name: ClassVar[str] = "classic-ft"
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
-        "default": UNTIL_FITTED,
+        "default": {"learning_rate": 3e-5},
         "clues": {
             "optimizer": "adamax",
             "learning_rate": 5e-5,
@@ -29,22 +31,29 @@ class ClassicFineTuning(FineTuning):
     }
 
     def chosen_recipe(self) -> dict[str, Any]:
-        if self.recipe == "default" and self.checkpoint().config.is_encoder_decoder:
-            return UNTIL_FITTED | {"learning_rate": _SEQ2SEQ_LEARNING_RATE}
+        if self.recipe == "default" and self.checkpoint().is_seq2seq:
+            return {"learning_rate": _SEQ2SEQ_LEARNING_RATE}
         return super().chosen_recipe()
 
+    def changed_since_first_release(self, task: TaskInfo) -> bool:
+        """Segment ids are now passed, and a decoder's frozen layers run without dropout."""
+        checkpoint = self.checkpoint()
+        if checkpoint.is_masked or checkpoint.is_seq2seq:
+            return checkpoint.is_masked and checkpoint.tokenizer.has_segment_ids
+        return self.tuning == "top" or (self.tuning == "lora" and self.layers is not None)
+
     def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
-        if not train and not self.checkpoint().config.is_encoder_decoder:
+        if not train and not self.checkpoint().is_seq2seq:
             raise ValueError("at 0 shots the new head would stay random; use prompt-ft or icl")
         return super().fit(task, train, seed)
 
-    def objective(self, task: TaskInfo, shown: Sequence[Example], seed: int) -> "Objective[Any]":
-        from clues_eval.methods.finetune.generation import GenerationObjective
+    def objective(self, task: TaskInfo, is_masked: bool) -> "PretrainedObjective[Any, Any]":
+        from clues_eval.backends import Encoder
         from clues_eval.methods.finetune.last_token import LastTokenObjective
 
-        checkpoint = self.checkpoint()
-        if checkpoint.config.is_encoder_decoder:
-            return GenerationObjective(checkpoint, task, self.window, self.max_answer_tokens)
-        if task.labels and not checkpoint.is_masked:
-            return LastTokenObjective(checkpoint, task, self.window)
-        return self.reader(task, prompted=False)
+        if self.checkpoint().is_seq2seq:
+            return self.generation_objective(task)
+        backend = Encoder(self.checkpoint(), max_length=self.window)
+        return (
+            LastTokenObjective(backend, task) if task.labels and not is_masked else self.span_objective(backend, task)
+        )

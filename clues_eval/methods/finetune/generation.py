@@ -2,76 +2,58 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
 
-from clues_eval.backends.checkpoint import Checkpoint
-from clues_eval.backends.passes import encode, padded
-from clues_eval.methods.finetune.training import Objective
-from clues_eval.methods.icl.answering import Answerer
+from clues_eval.backends.generative import GenerativeLM
+from clues_eval.methods.finetune.objective import PretrainedObjective
+from clues_eval.methods.icl.predictor import GenerativePredictor
 from clues_eval.protocol import Example, Prediction, Query, TaskInfo
-from clues_eval.text.prompting import Layout, plain_frame, written
+from clues_eval.text.prompting import FewShotPrompt, answer_text, plain_frame
 
 _MAX_NEW_TOKENS = 128
-_IGNORED = -100
 
 
-class _Lesson(NamedTuple):
+class _GenerationFeatures(NamedTuple):
     prompt: list[int]
     target: list[int]
 
 
-class GenerationObjective(Objective[_Lesson]):
-    def __init__(self, checkpoint: Checkpoint, task: TaskInfo, window: int | None, max_answer_tokens: int) -> None:
-        super().__init__(checkpoint)
-        self.model, self.tokenizer, self.task = checkpoint.trainable("generative"), checkpoint.tokenizer, task
-        self.seq2seq = bool(checkpoint.config.is_encoder_decoder)
-        window = window or checkpoint.window
-        self.window, self.max_answer_tokens = (
-            window if self.seq2seq else min(window, checkpoint.window),
-            max_answer_tokens,
-        )
+class GenerationObjective(PretrainedObjective[_GenerationFeatures, GenerativeLM]):
+    """Trains on the answer's tokens after the task's prompt. The model is then asked as `icl` asks, without shots."""
 
-    def _answerer(self) -> Answerer:
-        """A new one each time, since it keeps what the weights made of its prefix."""
-        layout, most = Layout(self.task, "", [], plain_frame), _MAX_NEW_TOKENS
-        most = most if self.seq2seq else min(most, self.window // 4)
-        return Answerer(
-            self.model, self.tokenizer, layout, self.window, most, self.max_answer_tokens, lead=self.soft_ids
-        )
+    def __init__(self, backend: GenerativeLM, task: TaskInfo, max_answer_tokens: int) -> None:
+        backend.make_trainable()
+        super().__init__(backend, task)
+        self.max_answer_tokens = max_answer_tokens
 
-    def lessons(self, example: Example) -> list[_Lesson]:
-        lessons, answerer = [], self._answerer()
-        taught: set[str] = set()
-        for stem in answerer.stems(example.query):
-            seen = self.task.labels or example.query.context.strip()[slice(*stem.visible)]
-            part = replace(example, answer=frozenset(span for span in example.answer if span in seen))
-            taught |= part.answer
+    @cached_property
+    def predictor(self) -> GenerativePredictor:
+        most = _MAX_NEW_TOKENS if self.checkpoint.is_seq2seq else min(_MAX_NEW_TOKENS, self.backend.max_length // 4)
+        prompt = FewShotPrompt(self.task, "", [], plain_frame)
+        return GenerativePredictor(self.backend, prompt, most, self.max_answer_tokens)
+
+    def featurize(self, example: Example) -> list[_GenerationFeatures]:
+        features, located = [], set[str]()
+        for window in self.predictor.windows(example.query):
+            visible = self.task.labels or example.query.context.strip()[slice(*window.visible)]
+            part = replace(example, answer=frozenset(span for span in example.answer if span in visible))
+            located |= part.answer
             if part.answer or self.task.allows_empty:
-                lessons.append(_Lesson(answerer.shared + stem.ids, self._target(part)[: answerer.max_new_tokens]))
-        return lessons if taught == example.answer else []
+                features.append(_GenerationFeatures(window.ids, self._target(part)[: self.predictor.max_new_tokens]))
+        return features if located == example.answer else []
 
     def _target(self, example: Example) -> list[int]:
-        if self.seq2seq:
-            return self.tokenizer.ids(written(example)) + self.tokenizer.closing
-        return self.tokenizer.ids(f" {written(example)}\n")
+        if self.checkpoint.is_seq2seq:
+            return self.backend.token_ids(answer_text(example)) + self.tokenizer.end_ids
+        return self.backend.token_ids(f" {answer_text(example)}\n")
 
-    def loss(self, batch: Sequence[_Lesson]) -> torch.Tensor:
-        device = self.hardware.device
-        if self.seq2seq:
-            inputs = padded([lesson.prompt for lesson in batch], self.tokenizer.padding, device)
-            labels = padded([lesson.target for lesson in batch], _IGNORED, device)["input_ids"]
-            mean: torch.Tensor = self.model(**inputs, labels=labels).loss
-            return mean * sum(len(lesson.target) for lesson in batch)
-        states = encode(self.model.base_model, [lesson.prompt + lesson.target[:-1] for lesson in batch])
-        read = torch.cat([state[-len(lesson.target) :] for state, lesson in zip(states, batch, strict=True)])
-        targets = torch.tensor([token for lesson in batch for token in lesson.target], device=device)
-        logits = self.model.get_output_embeddings()(read).float()
-        return torch.nn.functional.cross_entropy(logits, targets, reduction="sum")
+    def loss(self, batch: Sequence[_GenerationFeatures]) -> torch.Tensor:
+        return self.backend.loss([one.prompt for one in batch], [one.target for one in batch])
 
     def answer(self, queries: Sequence[Query]) -> list[Prediction]:
-        answerer = self._answerer()
-        predictions = answerer.predict(queries)
-        self.notes["items_cut"] = answerer.items_cut
+        predictions = self.predictor.predict(queries)
+        self.notes["items_cut"] = self.predictor.items_cut
         return predictions

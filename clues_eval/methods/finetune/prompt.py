@@ -1,12 +1,13 @@
+"""The method `prompt-ft`: fine-tuning through a cloze or a prompt, with the model's own output head."""
+
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from clues_eval.errors import InputError
-from clues_eval.methods.finetune.base import UNTIL_FITTED, FineTuning
+from clues_eval.methods.finetune.base import FineTuning
 from clues_eval.protocol import Example, TaskInfo
 
 if TYPE_CHECKING:
-    from clues_eval.methods.finetune.training import Objective
+    from clues_eval.methods.finetune.objective import PretrainedObjective
 
 
 class PromptFineTuning(FineTuning):
@@ -16,33 +17,32 @@ class PromptFineTuning(FineTuning):
 
     name: ClassVar[str] = "prompt-ft"
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
-        # The pretrained head already works, so it takes LM-BFF's gentler rate.
-        "default": UNTIL_FITTED | {"learning_rate": 1e-5},
-        "clues": {
-            "optimizer": "adamw",
-            "learning_rate": 1e-5,
-            "head_learning_rate": 1e-3,
-            "batch_size": 8,
-            "epochs": 20,
-            "warmup_steps": 0,
-            "decay": True,
-            "stop_loss": 0.0,
-        },
+        "default": {},  # the pretrained head already works, so it keeps LM-BFF's gentle rate
+        "clues": {"batch_size": 8, "warmup_steps": 0, "decay": True, "stop_loss": 0.0},
     }
 
-    def shown(self, train: Sequence[Example]) -> Sequence[Example]:
-        wanted = self.recipe == "clues" if self.demonstrations is None else self.demonstrations
-        return train if wanted else ()
+    @property
+    def _shows_demonstrations(self) -> bool:
+        return self.recipe == "clues" if self.demonstrations is None else self.demonstrations
 
-    def objective(self, task: TaskInfo, shown: Sequence[Example], seed: int) -> "Objective[Any]":
-        from clues_eval.methods.finetune.cloze import ClozeObjective
-        from clues_eval.methods.finetune.generation import GenerationObjective
+    def demonstrations_from(self, train: Sequence[Example]) -> Sequence[Example]:
+        return train if self._shows_demonstrations else ()
+
+    def changed_since_first_release(self, task: TaskInfo) -> bool:
+        """Demonstrations now have their own segment id, and any model's output head runs alone and in full."""
+        from clues_eval.backends import first_release
 
         checkpoint = self.checkpoint()
-        if not checkpoint.is_masked and not checkpoint.config.is_encoder_decoder:
-            if shown:
-                raise InputError("demonstrations are for a masked model; add --set demonstrations=false")
-            return GenerationObjective(checkpoint, task, self.window, self.max_answer_tokens)
-        if not (task.labels or task.placeholder):
-            return self.reader(task, prompted=True)
-        return ClozeObjective(checkpoint, task, self.window, shown, seed)
+        if not checkpoint.is_masked:
+            return first_release.skipped_logit_scaling(checkpoint)
+        has_two_segments = self._shows_demonstrations and bool(task.labels) and checkpoint.tokenizer.has_segment_ids
+        return has_two_segments or not first_release.had_known_head(checkpoint)
+
+    def objective(self, task: TaskInfo, is_masked: bool) -> "PretrainedObjective[Any, Any]":
+        from clues_eval.backends import MaskedLM
+        from clues_eval.methods.finetune.cloze import ClozeObjective
+
+        if not is_masked and not self.checkpoint().is_seq2seq:
+            return self.generation_objective(task)
+        backend = MaskedLM(self.checkpoint(), max_length=self.window)
+        return ClozeObjective(backend, task) if task.labels or task.placeholder else self.span_objective(backend, task)

@@ -5,34 +5,35 @@ from typing import Any, NamedTuple
 
 import torch
 
-from clues_eval.backends.checkpoint import Checkpoint
-from clues_eval.methods.choice import choose
-from clues_eval.methods.finetune.encoder import EncoderObjective, in_chunks, word_scores
-from clues_eval.methods.finetune.training import Lesson, choice_loss
+from clues_eval.backends.batching import chunks
+from clues_eval.backends.encoder import Encoder
+from clues_eval.backends.masked import MaskedLM
+from clues_eval.methods.choice import choose, prediction_at
+from clues_eval.methods.finetune.objective import Features, PretrainedObjective, choice_loss
+from clues_eval.methods.finetune.segments import encoder_input
 from clues_eval.protocol import Example, Prediction, Query, TaskInfo
+from clues_eval.text.alignment import AlignedWindow, WordSpan, align_words, max_context_words
 from clues_eval.text.spans import Span, disjoint_places, occurrences, units
 from clues_eval.text.templates import Piece, render
-from clues_eval.text.tokens import CONTROL, masks, slide
-from clues_eval.text.views import View, central, words_in
+from clues_eval.text.tokens import CONTROL, mask_positions, sliding_windows
 
 OUTSIDE, BEGIN, INSIDE = range(3)
 
 
-class _Reader(EncoderObjective[Lesson]):
-    """Scores each token. With `prompted`, the input is a cloze and tokens are scored against its mask."""
+class _TokenObjective(PretrainedObjective[Features, Encoder]):
+    """Gives each token a few logits. With a `MaskedLM`, the input is a cloze and tokens are scored against its mask."""
 
-    def __init__(
-        self, checkpoint: Checkpoint, task: TaskInfo, prompted: bool, window: int | None, outputs: int
-    ) -> None:
-        super().__init__(checkpoint, prompted, window)
-        self.task, self.prompted = task, prompted
-        width = checkpoint.config.hidden_size * (2 if prompted else 1)
-        self.head = torch.nn.Linear(width, outputs).to(checkpoint.device)
-        if prompted:  # so that the pretrained model alone decides until there is something to learn from
+    def __init__(self, backend: Encoder, task: TaskInfo, num_logits: int) -> None:
+        super().__init__(backend, task)
+        self.prompted = isinstance(backend, MaskedLM)
+        width = self.checkpoint.hidden_size * (2 if self.prompted else 1)
+        self.head = torch.nn.Linear(width, num_logits).to(self.hardware.device)
+        if self.prompted:  # so that the pretrained model alone decides until there is something to learn from
             torch.nn.init.zeros_(self.head.weight)
             torch.nn.init.zeros_(self.head.bias)
 
-    def views(self, query: Query) -> list[View]:
+    def windows(self, query: Query) -> list[AlignedWindow]:
+        """The model's inputs, each with the words that an answer may be cut from: the context's, or the labels."""
         text, source = query.context.strip(), "context"
         separator = Piece(self.tokenizer.pretrained.sep_token or "\n", CONTROL)
         if self.prompted:
@@ -45,157 +46,156 @@ class _Reader(EncoderObjective[Lesson]):
         else:
             pieces = [Piece(query.question), separator, Piece(text, source)]
         tokens = self.tokenizer.split_punctuation(self.tokenizer.encode(pieces), source, text)
-        self.notes["items_cut"] += len(tokens) > self.room
-        windows = [self.tokenizer.framed(part) for part in slide(tokens, self.room, source)]
-        spans = units(text)
-        return [View(window, text, words_in(window, source, spans)) for window in windows]
+        limit, words = self.backend.max_text_length, units(text)
+        self.notes["items_cut"] += len(tokens) > limit
+        windows = map(self.tokenizer.add_special_tokens, sliding_windows(tokens, limit, source))
+        return [AlignedWindow(window, text, align_words(window, source, words)) for window in windows]
 
-    def vocabulary(self, lessons: Sequence[Any]) -> set[int]:
-        return {token.id for lesson in lessons for token in lesson.view.window}.union(self.tokenizer.ids(" none"))
+    def vocabulary(self, features: Sequence[Any]) -> set[int]:
+        return {token.id for one in features for token in one.window.tokens}.union(self.backend.token_ids(" none"))
 
-    def token_scores(self, views: Sequence[View], copy_column: int) -> list[torch.Tensor]:
-        """For each view, (tokens, outputs)."""
-        states = self.states([view.window for view in views])
-        if not self.prompted:
-            return [self.head(state).float() for state in states]
-        gaps = torch.stack([state[masks(view.window)[0]] for view, state in zip(views, states, strict=True)])
-        nothing = self.tokenizer.ids(" none")[0]
-        column = torch.eye(self.head.out_features, device=gaps.device)[copy_column]
-        scores = []
-        for view, state, gap, words in zip(views, states, gaps, word_scores(self.model, gaps), strict=True):
-            # How much better than "none" the model thinks each token would fill the mask.
-            copied = words[[nothing, *(token.id for token in view.window[1:])]] - words[nothing]
-            scores.append(self.head(torch.cat([state, state * gap], -1)).float() + copied[:, None] * column)
-        return scores
+    def token_logits(self, windows: Sequence[AlignedWindow], copy_column: int) -> list[torch.Tensor]:
+        """Each window's (tokens, logits), on the CPU. In a cloze, the model's own score is added to one column."""
+        inputs = [encoder_input(self.tokenizer, one.tokens, "last" if self.segment_ids else None) for one in windows]
+        states, lengths = self.backend.encode_ids(inputs), [len(one.ids) for one in inputs]
+        if not isinstance(self.backend, MaskedLM):
+            return list(self.head(torch.cat(states)).cpu().split(lengths))
+        masks = torch.stack([some[mask_positions(one.tokens)[0]] for one, some in zip(windows, states, strict=True)])
+        owners = torch.repeat_interleave(torch.tensor(lengths)).to(masks.device)
+        # How much better than "none" the model thinks each token would fill the mask.
+        log_probs, none = self.backend.log_probs(masks), self.backend.token_ids(" none")[0]
+        ids = torch.tensor([number for one in inputs for number in (none, *one.ids[1:])], device=masks.device)
+        copied = log_probs[owners, ids] - log_probs[owners, none]
+        tokens, column = torch.cat(states), torch.eye(self.head.out_features, device=masks.device)[copy_column]
+        logits = self.head(torch.cat([tokens, tokens * masks[owners]], -1)) + copied[:, None] * column
+        return list(logits.cpu().split(lengths))
 
     def answer(self, queries: Sequence[Query]) -> list[Prediction]:
         predictions = []
-        for chunk in in_chunks(queries):
-            views = [self.views(query) for query in chunk]
-            scores = iter(self.scores([view for some in views for view in some]))
-            for query, some in zip(chunk, views, strict=True):
-                predictions.append(self.decode(query, [(view, next(scores).cpu()) for view in some]))
+        for chunk in chunks(queries, self.hardware):
+            windows = [self.windows(query) for query in chunk]
+            logits = iter(self.logits([window for some in windows for window in some]))
+            for query, some in zip(chunk, windows, strict=True):
+                predictions.append(self.decode(query, [(window, next(logits)) for window in some]))
         return predictions
 
-    def scores(self, views: Sequence[View]) -> list[torch.Tensor]:
+    def logits(self, windows: Sequence[AlignedWindow]) -> list[torch.Tensor]:
         raise NotImplementedError
 
-    def decode(self, query: Query, scored: Sequence[tuple[View, torch.Tensor]]) -> Prediction:
+    def decode(self, query: Query, scored: Sequence[tuple[AlignedWindow, torch.Tensor]]) -> Prediction:
         raise NotImplementedError
 
 
-class _SpanLesson(NamedTuple):
-    view: View
-    options: list[tuple[int, int]]
+class _SpanFeatures(NamedTuple):
+    window: AlignedWindow
+    options: list[WordSpan]
     gold: list[int]
     """Indices of the right options; none means "no answer"."""
 
 
-class SpanObjective(_Reader[_SpanLesson]):
-    """A span scores as its start plus its end, against the first token, which stands for "no answer"."""
+class SpanObjective(_TokenObjective[_SpanFeatures]):
+    """Scores a span as its start logit plus its end logit, against the first token, which stands for "no answer"."""
 
-    def __init__(
-        self, checkpoint: Checkpoint, task: TaskInfo, prompted: bool, window: int | None, max_answer_tokens: int
-    ) -> None:
-        super().__init__(checkpoint, task, prompted, window, outputs=2)
+    def __init__(self, backend: Encoder, task: TaskInfo, max_answer_tokens: int) -> None:
+        super().__init__(backend, task, num_logits=2)
         self.max_answer_tokens = max_answer_tokens
 
-    def scores(self, views: Sequence[View]) -> list[torch.Tensor]:
-        return self.token_scores(views, copy_column=0)
+    def logits(self, windows: Sequence[AlignedWindow]) -> list[torch.Tensor]:
+        return self.token_logits(windows, copy_column=0)
 
-    def _places(self, query: Query, view: View, answer: str) -> list[tuple[int, int]]:
+    def _mentions(self, query: Query, window: AlignedWindow, answer: str) -> list[WordSpan]:
         if self.task.labels:  # by position in the list, since one label may be part of another
             start = sum(len(label) + 2 for label in query.candidates[: query.candidates.index(answer)])
             spans = [(start, start + len(answer))]
         else:
-            spans = occurrences(view.text, answer)
-        return [words for span in spans if (words := view.covering(span))]
+            spans = occurrences(window.text, answer)
+        return [words for span in spans if (words := window.covering(span))]
 
-    def _options(self, query: Query, view: View) -> dict[tuple[int, int], str]:
-        """Each allowed pair of first and last word, with its answer."""
+    def _options(self, query: Query, window: AlignedWindow) -> dict[WordSpan, str]:
+        """Each allowed span, with its answer."""
         if query.candidates:
-            return {place: name for name in query.candidates for place in self._places(query, view, name)}
-        words, limit = view.words, self.max_answer_tokens
+            return {span: name for name in query.candidates for span in self._mentions(query, window, name)}
+        words, limit = window.words, self.max_answer_tokens
         return {
-            (first, last): view.text[word.start : words[last].end]
+            (first, last): window.text[word.start : words[last].end]
             for first, word in enumerate(words)
             for last in range(first, min(first + limit, len(words)))
             if last == first or words[last].last_token - word.first_token < limit
         }
 
-    def lessons(self, example: Example) -> list[_SpanLesson]:
-        lessons = []
-        for view in self.views(example.query):
-            gold = [place for span in sorted(example.answer) for place in self._places(example.query, view, span)]
-            options = list(dict.fromkeys([*gold, *self._options(example.query, view)]))
-            lessons.append(_SpanLesson(view, options, list(range(len(set(gold))))))
-        return lessons if not example.answer or any(lesson.gold for lesson in lessons) else []
+    def featurize(self, example: Example) -> list[_SpanFeatures]:
+        features = []
+        for window in self.windows(example.query):
+            gold = [span for name in sorted(example.answer) for span in self._mentions(example.query, window, name)]
+            options = list(dict.fromkeys([*gold, *self._options(example.query, window)]))
+            features.append(_SpanFeatures(window, options, list(range(len(set(gold))))))
+        return features if not example.answer or any(one.gold for one in features) else []
 
-    def loss(self, batch: Sequence[_SpanLesson]) -> torch.Tensor:
+    def loss(self, batch: Sequence[_SpanFeatures]) -> torch.Tensor:
         losses = []
-        for lesson, scores in zip(batch, self.scores([lesson.view for lesson in batch]), strict=True):
-            margins = _margins(lesson.view, lesson.options, scores)
-            losses.append(choice_loss(margins, lesson.gold, self.task.max_answers, may_be_empty=True))
+        for one, logits in zip(batch, self.logits([one.window for one in batch]), strict=True):
+            margins = _margins(one.window, one.options, logits)
+            losses.append(choice_loss(margins, one.gold, self.task.max_answers, may_be_empty=True))
         return torch.stack(losses).sum()
 
-    def decode(self, query: Query, scored: Sequence[tuple[View, torch.Tensor]]) -> Prediction:
+    def decode(self, query: Query, scored: Sequence[tuple[AlignedWindow, torch.Tensor]]) -> Prediction:
         margins: dict[str, float] = {}
-        for view, scores in scored:
-            options = self._options(query, view)
-            for answer, margin in zip(options.values(), _margins(view, list(options), scores).tolist(), strict=True):
+        for window, logits in scored:
+            options = self._options(query, window)
+            for answer, margin in zip(options.values(), _margins(window, list(options), logits).tolist(), strict=True):
                 margins[answer] = max(margin, margins.get(answer, margin))
         return choose(margins, self.task, keep_scores=bool(query.candidates))
 
 
-def _margins(view: View, options: Sequence[tuple[int, int]], scores: torch.Tensor) -> torch.Tensor:
-    starts = [view.words[first].first_token for first, _ in options]
-    ends = [view.words[last].last_token for _, last in options]
-    return scores[starts, 0] + scores[ends, 1] - scores[0].sum()
+def _margins(window: AlignedWindow, options: Sequence[WordSpan], logits: torch.Tensor) -> torch.Tensor:
+    starts = [window.words[first].first_token for first, _ in options]
+    ends = [window.words[last].last_token for _, last in options]
+    return logits[starts, 0] + logits[ends, 1] - logits[0].sum()
 
 
-class _TagLesson(NamedTuple):
-    view: View
+class _TagFeatures(NamedTuple):
+    window: AlignedWindow
     tags: list[int]
 
 
-class TaggingObjective(_Reader[_TagLesson]):
-    """One tagging problem for each question: is a word outside, at the start of, or inside an answer?"""
+class TaggingObjective(_TokenObjective[_TagFeatures]):
+    """BIO tagging, once for each question: is a word outside, at the start of, or inside an answer?"""
 
-    def __init__(self, checkpoint: Checkpoint, task: TaskInfo, prompted: bool, window: int | None) -> None:
-        super().__init__(checkpoint, task, prompted, window, outputs=3)
+    def __init__(self, backend: Encoder, task: TaskInfo) -> None:
+        super().__init__(backend, task, num_logits=3)
 
-    def scores(self, views: Sequence[View]) -> list[torch.Tensor]:
-        scores = self.token_scores(views, copy_column=BEGIN)
-        return [some[[word.first_token for word in view.words]] for view, some in zip(views, scores, strict=True)]
+    def logits(self, windows: Sequence[AlignedWindow]) -> list[torch.Tensor]:
+        logits = self.token_logits(windows, copy_column=BEGIN)
+        return [some[[word.first_token for word in one.words]] for one, some in zip(windows, logits, strict=True)]
 
-    def lessons(self, example: Example) -> list[_TagLesson]:
-        views = self.views(example.query)
-        places = disjoint_places(views[0].text, sorted(example.answer))
-        if places is None:
+    def featurize(self, example: Example) -> list[_TagFeatures]:
+        windows = self.windows(example.query)
+        mentions = disjoint_places(windows[0].text, sorted(example.answer))
+        if mentions is None:
             return []
-        lessons = []
-        for view in views:
-            tags = [OUTSIDE] * len(view.words)
-            for first, last in filter(None, map(view.covering, places)):
+        features = []
+        for window in windows:
+            tags = [OUTSIDE] * len(window.words)
+            for first, last in filter(None, map(window.covering, mentions)):
                 if not any(tags[first : last + 1]):
                     tags[first : last + 1] = [BEGIN] + [INSIDE] * (last - first)
-            lessons.append(_TagLesson(view, tags))
-        return lessons
+            features.append(_TagFeatures(window, tags))
+        return features
 
-    def loss(self, batch: Sequence[_TagLesson]) -> torch.Tensor:
-        scores = torch.cat(self.scores([lesson.view for lesson in batch]))
-        tags = torch.tensor([tag for lesson in batch for tag in lesson.tags], dtype=torch.long)
-        return torch.nn.functional.cross_entropy(scores, tags.to(scores.device), reduction="sum")
+    def loss(self, batch: Sequence[_TagFeatures]) -> torch.Tensor:
+        logits = torch.cat(self.logits([one.window for one in batch]))
+        tags = torch.tensor([tag for one in batch for tag in one.tags], dtype=torch.long)
+        return torch.nn.functional.cross_entropy(logits, tags, reduction="sum")
 
-    def decode(self, query: Query, scored: Sequence[tuple[View, torch.Tensor]]) -> Prediction:
-        tags = torch.cat([scores.argmax(-1) for _, scores in scored]).tolist()
+    def decode(self, query: Query, scored: Sequence[tuple[AlignedWindow, torch.Tensor]]) -> Prediction:
+        tags = torch.cat([logits.argmax(-1) for _, logits in scored]).tolist()
         spans: list[Span] = []
         previous = OUTSIDE
-        for (start, end), index in central([view for view, _ in scored]).items():
+        for (start, end), index in max_context_words([window for window, _ in scored]).items():
             tag = tags[index]
             if tag == INSIDE and previous != OUTSIDE:
                 spans[-1] = spans[-1][0], end
             elif tag != OUTSIDE:
                 spans.append((start, end))
             previous = tag
-        return Prediction([scored[0][0].text[start:end] for start, end in spans])
+        return prediction_at(query.context, spans)

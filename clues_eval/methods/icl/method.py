@@ -1,14 +1,16 @@
+"""The method `icl`: its settings, and the prompt that they give."""
+
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import ClassVar, NamedTuple
 
 from clues_eval.errors import InputError
 from clues_eval.methods.base import Count
 from clues_eval.methods.icl.estimate import UsageEstimate
 from clues_eval.methods.icl.hosted.settings import HostedSettings
-from clues_eval.protocol import Example, Prediction, Predictor, Query, TaskInfo
+from clues_eval.protocol import Example, Predictor, Query, TaskInfo
 from clues_eval.text.prompting import (
-    Layout,
+    FewShotPrompt,
+    answer_header,
     chat_frame,
     fitting_shots,
     instructions,
@@ -16,8 +18,11 @@ from clues_eval.text.prompting import (
     plain_frame,
 )
 
-if TYPE_CHECKING:
-    from clues_eval.methods.icl.answering import Answerer
+
+class _LocalPrompt(NamedTuple):
+    prompt: FewShotPrompt
+    shots_used: int
+    max_new_tokens: int
 
 
 class InContextLearning(HostedSettings):
@@ -34,54 +39,53 @@ class InContextLearning(HostedSettings):
     def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
         if self._hosted:
             return self._on_server(task, train, seed, self._api_key())
-        from clues_eval.methods.icl.answering import Answerer
+        from clues_eval.backends import GenerativeLM
+        from clues_eval.methods.icl.predictor import GenerativePredictor
 
-        checkpoint = self.checkpoint()
-        layout, used, window, output = self._local_prompt(task, train, seed)
-        model, tokenizer = checkpoint.frozen("generative"), checkpoint.tokenizer
-        answerer = Answerer(model, tokenizer, layout, window, output, self.max_answer_tokens, self.constrained)
-        return _LocalPredictor(answerer, checkpoint.facts(model) | {"shots_used": used})
+        prompt, shots_used, max_new_tokens = self._local_prompt(task, train, seed)
+        backend, facts = GenerativeLM(self.checkpoint(), max_length=self.window), {"shots_used": shots_used}
+        return GenerativePredictor(backend, prompt, max_new_tokens, self.max_answer_tokens, self.constrained, facts)
 
     def estimate(self, task: TaskInfo, train: Sequence[Example], queries: Sequence[Query], seed: int) -> UsageEstimate:
-        """It needs no key and no weights, and sends nothing."""
+        """Count what a cell would ask of the model. It needs no key and no weights, and sends nothing."""
         if self._hosted:
             return self._on_server(task, train, seed, "").estimate(queries)
-        layout, tokenizer = self._local_prompt(task, train, seed)[0], self.checkpoint().tokenizer
-        tokens = sum(len(tokenizer.encode(pieces)) for pieces in (layout.prefix, *map(layout.query, queries)))
-        return UsageEstimate(None, None, tokens, None, None, layout.text(queries[0]))
+        prompt, tokenizer = self._local_prompt(task, train, seed).prompt, self.checkpoint().tokenizer
+        tokens = sum(len(tokenizer.encode(pieces)) for pieces in (prompt.prefix, *map(prompt.query, queries)))
+        return UsageEstimate(None, None, tokens, None, None, prompt.text(queries[0]))
 
-    def _local_prompt(self, task: TaskInfo, train: Sequence[Example], seed: int) -> tuple[Layout, int, int, int]:
-        """With the shots that it holds, the window, and the most tokens of an answer."""
-        from clues_eval.methods.icl.answering import prefix_ids
+    def version_on(self, task: TaskInfo) -> int | None:
+        """Version 1 misread some models' windows, and left out what a chat template puts before an answer."""
+        if self._hosted:
+            return super().version_on(task)
+        from clues_eval.backends.first_release import had_other_length
 
-        checkpoint = self.checkpoint()
-        tokenizer, seq2seq = checkpoint.tokenizer, checkpoint.config.is_encoder_decoder
-        if not seq2seq and any("MaskedLM" in name for name in checkpoint.config.architectures or []):
-            raise InputError(f"icl takes a generative model, and {self.model!r} is a masked one; try prompt-ft")
-        has_template = bool(tokenizer.pretrained.chat_template)
+        header = self._uses_chat_template() and answer_header(self.checkpoint().tokenizer.pretrained)
+        return 2 if header or had_other_length(self.checkpoint(), self.window) else None
+
+    def _uses_chat_template(self) -> bool:
+        has_template = bool(self.checkpoint().tokenizer.pretrained.chat_template)
         if self.chat and not has_template:
             raise InputError(f"chat=true, but the model {self.model!r} has no chat template")
-        frame = chat_frame(tokenizer.pretrained) if has_template and self.chat is not False else plain_frame
-        window = min(self.window or checkpoint.window, checkpoint.window)
-        output = self.max_new_tokens or min(64, window // 4)
-        budget = self._prefix_budget(window, output)
+        return has_template and self.chat is not False
 
-        def layout(demonstrations: Sequence[Example]) -> Layout:
-            return Layout(task, instructions(task), demonstrations, frame)
+    def _local_prompt(self, task: TaskInfo, train: Sequence[Example], seed: int) -> _LocalPrompt:
+        """The prompt with as many whole shots as fit the window."""
+        from clues_eval.backends.prefix import Prefix
 
-        kept = fitting_shots(
-            ordered_shots(train, seed), lambda some: len(prefix_ids(tokenizer, layout(some))) <= budget
-        )
-        return layout([example for shot in kept for example in shot]), len(kept), window, output
+        checkpoint = self.checkpoint()
+        if checkpoint.is_masked:
+            raise InputError(f"icl takes a generative model, and {self.model!r} is a masked one; try prompt-ft")
+        frame = chat_frame(checkpoint.tokenizer.pretrained) if self._uses_chat_template() else plain_frame
+        max_length = checkpoint.max_length(self.window)
+        max_new_tokens = self.max_new_tokens or min(64, max_length // 4)
+        budget = self._prefix_budget(max_length, max_new_tokens)
 
+        def prompt_with(demonstrations: Sequence[Example]) -> FewShotPrompt:
+            return FewShotPrompt(task, instructions(task), demonstrations, frame)
 
-@dataclass
-class _LocalPredictor:
-    answerer: "Answerer"
-    notes: dict[str, Any]
+        def fits(demonstrations: Sequence[Example]) -> bool:
+            return Prefix(checkpoint.tokenizer, prompt_with(demonstrations).prefix).length <= budget
 
-    def predict(self, queries: Sequence[Query]) -> list[Prediction]:
-        return self.answerer.predict(queries)
-
-    def facts(self) -> dict[str, Any]:
-        return self.notes | {"items_cut": self.answerer.items_cut}
+        kept = fitting_shots(ordered_shots(train, seed), fits)
+        return _LocalPrompt(prompt_with([example for shot in kept for example in shot]), len(kept), max_new_tokens)

@@ -8,12 +8,15 @@ from pydantic import Field
 
 from clues_eval.methods.base import BuiltIn, Count
 from clues_eval.protocol import Example, Kind, Predictor, TaskInfo
+from clues_eval.utils.seeding import seeded
 
 if TYPE_CHECKING:
     from clues_eval.methods.scratch.networks import Network
 
 
 class FromScratch(BuiltIn):
+    """The settings that `cnn`, `rnn` and `transformer` share."""
+
     vectors: str | None = None
     embedding_size: Count = 100
     max_words: Count = 128
@@ -36,7 +39,7 @@ class FromScratch(BuiltIn):
 
     def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
         from clues_eval.backends.hardware import Hardware
-        from clues_eval.methods.finetune import training
+        from clues_eval.backends.training import Recipe
         from clues_eval.methods.scratch.word_classifier import WordClassifier
         from clues_eval.methods.scratch.word_vectors import read_vectors
 
@@ -44,12 +47,19 @@ class FromScratch(BuiltIn):
             raise ValueError(f"{self.name} needs a task with labels, and at least one example")
         # A few examples make few steps, unless the batches are small.
         rate, batch = self.learning_rate, min(self.batch_size, max(len(train) // 8, 1))
-        recipe = training.Recipe("adamw", rate, rate, batch, self.epochs, 0, decay=False, stop_loss=self.stop_loss)
+        recipe = Recipe(
+            learning_rate=rate,
+            head_learning_rate=rate,
+            batch_size=batch,
+            epochs=self.epochs,
+            warmup_steps=0,
+            stop_loss=self.stop_loss,
+        )
         embeddings = read_vectors(Path(self.vectors)) if self.vectors else self.embedding_size
-        with training.seeded(seed):
+        with seeded(seed):
             hardware = Hardware.choose(self.device, "float32")
             classifier = WordClassifier(hardware, task, train, embeddings, self.network, self.max_words)
-            training.train(classifier, train, recipe, seed)
+            classifier.fit(train, recipe, seed)
         return classifier
 
 

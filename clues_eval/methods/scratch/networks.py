@@ -6,14 +6,17 @@ from torch.nn.utils.rnn import pack_padded_sequence
 
 
 class Network(nn.Module):
-    """`forward` takes (texts, words, width) with zeros for padding, and (texts, words) of which words are real."""
+    """Pools word vectors into one vector for each text.
+
+    `forward` takes (texts, words, width) with zeros for padding, and (texts, words) of which words are real.
+    """
 
     width: int
-    """Of its output."""
+    """The width of its output."""
 
 
 class Convolutions(Network):
-    """Kim 2014."""
+    """Convolutions over 3, 4 and 5 words, with max pooling (Kim 2014)."""
 
     def __init__(self, width: int, stacked: bool) -> None:
         super().__init__()
@@ -34,7 +37,7 @@ class Convolutions(Network):
 
 
 class Recurrence(Network):
-    """The sizes of Wei and Zou 2019. The second dense layer is the classifier's head."""
+    """Two bidirectional LSTM layers and a dense one, in the sizes of Wei and Zou 2019."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -51,6 +54,8 @@ class Recurrence(Network):
 
 
 class SelfAttention(Network):
+    """Two transformer layers, with mean pooling."""
+
     def __init__(self, width: int, max_words: int) -> None:
         super().__init__()
         self.width = 64

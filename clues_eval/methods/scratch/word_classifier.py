@@ -1,11 +1,14 @@
 """A classifier over the words of a text, with no pretrained model."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 
+from clues_eval.backends.batching import pad, padding_mask
 from clues_eval.backends.hardware import Hardware
-from clues_eval.backends.passes import padded
+from clues_eval.backends.training import Recipe
+from clues_eval.backends.training import train as train_model
 from clues_eval.methods.finetune.label_head import LabelHead
 from clues_eval.methods.scratch.networks import Network
 from clues_eval.methods.scratch.word_vectors import WordVectors
@@ -14,7 +17,10 @@ from clues_eval.text.words import is_segmented, words_of
 
 
 class WordClassifier(LabelHead):
-    """`embeddings` is a table that stays frozen, or the width of one to learn. An unknown word is all zeros."""
+    """A label head over a small network over word embeddings. An unknown word is all zeros.
+
+    `embeddings` is a table that stays frozen, or the width of one to learn.
+    """
 
     def __init__(
         self,
@@ -25,8 +31,8 @@ class WordClassifier(LabelHead):
         network: Callable[[int], Network],
         max_words: int,
     ) -> None:
-        super().__init__(hardware)
-        self.task, self.max_words = task, max_words
+        super().__init__(hardware, task)
+        self.max_words = max_words
         texts = {text: self._words(text) for example in train for text in example.query.segments}
         if isinstance(embeddings, int):
             known = dict.fromkeys(word for words in texts.values() for word in words[:max_words])
@@ -42,6 +48,10 @@ class WordClassifier(LabelHead):
         self.head = torch.nn.Linear(self.model.width * (3 if task.kind == "pair" else 1), len(task.labels))
         self.to(hardware.device)
 
+    def optimize(self, features: Sequence[Example], recipe: Recipe, seed: int) -> dict[str, Any]:
+        body = torch.nn.ModuleList([self.table, self.model])
+        return train_model(body, self.head, features, self.loss, recipe, seed, self.hardware)
+
     def _words(self, text: str) -> list[str]:
         return words_of(text, is_segmented(self.task))
 
@@ -52,6 +62,6 @@ class WordClassifier(LabelHead):
         rows = [
             [self.rows.get(word, 0) for word in words[: self.max_words]] or [0] for parts in texts for words in parts
         ]
-        ids, real = padded(rows, 0, self.hardware.device).values()
+        ids, real = pad(rows, 0, self.hardware.device), padding_mask(rows, self.hardware.device)
         parts = self.model(self.table(ids), real.bool()).reshape(len(queries), -1, self.model.width).unbind(1)
         return torch.cat([*parts, *([(parts[0] - parts[1]).abs()] if len(parts) == 2 else [])], 1)

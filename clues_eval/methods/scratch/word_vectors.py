@@ -19,12 +19,15 @@ _LONGEST_WORD = 1000
 
 
 class WordVectors(NamedTuple):
+    """An embedding table, and each word's row in it."""
+
     rows: dict[str, int]
     """By word in lower case. Row 0 is zeros."""
     table: torch.Tensor
 
 
 def read_vectors(path: Path) -> WordVectors:
+    """Read a file of word vectors, or return it from the last call if it has not changed."""
     try:
         return _read(path, path.stat().st_mtime_ns)
     except (OSError, EOFError, zlib.error) as error:

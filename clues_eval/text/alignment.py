@@ -1,4 +1,4 @@
-"""A text as one window of a model sees it: which tokens make which words."""
+"""Aligning the tokens of a window with the words of its text."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
@@ -8,8 +8,13 @@ from typing import NamedTuple
 from clues_eval.text.spans import Span, covering
 from clues_eval.text.tokens import Window
 
+WordSpan = tuple[int, int]
+"""The indices of a span's first and last word."""
+
 
 class Word(NamedTuple):
+    """A word's character offsets in the text, and the indices of its first and last token in the window."""
+
     start: int
     end: int
     first_token: int
@@ -17,19 +22,20 @@ class Word(NamedTuple):
 
 
 @dataclass(frozen=True)
-class View:
-    """One window on the text that holds the answer."""
+class AlignedWindow:
+    """One window of tokens over a text, with the words that it holds."""
 
-    window: Window
+    tokens: Window
     text: str
     words: list[Word]
 
-    def covering(self, span: Span) -> tuple[int, int] | None:
+    def covering(self, span: Span) -> WordSpan | None:
         """The first and last word of a span of characters, if this window holds all of it."""
         return covering(self.words, span)
 
 
-def words_in(window: Window, source: str, spans: Sequence[Span]) -> list[Word]:
+def align_words(window: Window, source: str, spans: Sequence[Span]) -> list[Word]:
+    """Find the tokens of each word in `spans`, among those of the field `source`. Words outside are left out."""
     inside = [index for index, token in enumerate(window) if token.field == source and token.end > token.start]
     starts, ends = [window[index].start for index in inside], [window[index].end for index in inside]
     words: list[Word] = []
@@ -43,10 +49,13 @@ def words_in(window: Window, source: str, spans: Sequence[Span]) -> list[Word]:
     return words
 
 
-def central(views: Sequence[View]) -> dict[Span, int]:
-    """Each word in order, with its index among all the views' words, where it is furthest from an edge."""
+def max_context_words(windows: Sequence[AlignedWindow]) -> dict[Span, int]:
+    """Pick, for each word, the window in which it is furthest from an edge.
+
+    Returns each word's offsets, in order, with its index in the concatenation of all the windows' words.
+    """
     best: dict[Span, tuple[int, int]] = {}
-    placed = [(word, min(n, len(view.words) - 1 - n)) for view in views for n, word in enumerate(view.words)]
+    placed = [(word, min(n, len(one.words) - 1 - n)) for one in windows for n, word in enumerate(one.words)]
     for index, (word, depth) in enumerate(placed):
         best[word.start, word.end] = max((depth, index), best.get((word.start, word.end), (depth, index)))
     return {span: index for span, (_, index) in sorted(best.items())}

@@ -1,0 +1,147 @@
+"""The matrix products of linear layers on a CPU, by the fastest kernel that it has.
+
+PyTorch multiplies float32 with MKL, which does not use AVX-512 on AMD processors, and it converts and repacks a
+bfloat16 layer's weights on every call. oneDNN's linear operator avoids both. That operator is private, so the
+public `torch.nn.functional.linear` takes its place wherever it is absent.
+"""
+
+from functools import cache
+from typing import Any
+
+import torch
+from torch.nn import functional
+from transformers.pytorch_utils import Conv1D
+
+_ROW_MULTIPLE = 8  # oneDNN compiles a kernel for each shape, so the number of rows is rounded up
+_TYPICAL_ROWS = 256
+
+
+@cache
+def native_bfloat16() -> bool:
+    """Whether this CPU has bfloat16 instructions. Without them bfloat16 is slower than float32."""
+    return torch.backends.mkldnn.is_available() and _cpu_has("avx512_bf16")
+
+
+@cache
+def has_onednn() -> bool:
+    """Whether this build of torch has oneDNN's private linear operators."""
+    operators = ("_linear_pointwise", "_reorder_linear_weight")
+    return torch.backends.mkldnn.is_available() and all(hasattr(torch.ops.mkldnn, name) for name in operators)
+
+
+@cache
+def onednn_for_float32() -> bool:
+    """Whether oneDNN beats MKL in float32: on AMD's AVX-512 processors, which have bfloat16 but no AMX."""
+    return has_onednn() and native_bfloat16() and not _cpu_has("amx_tile")
+
+
+def _cpu_has(feature: str) -> bool:
+    return bool(getattr(torch.cpu, f"_is_{feature}_supported", lambda: False)())
+
+
+def pack(weight: torch.Tensor) -> torch.Tensor:
+    """Copy an (outputs, inputs) weight matrix into the blocked layout that oneDNN multiplies fastest."""
+    packed: torch.Tensor = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), _TYPICAL_ROWS)
+    return packed
+
+
+def product(rows: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
+    """Compute `rows @ weight.T + bias`, without gradients. The weight may be packed."""
+    if weight.is_mkldnn or (rows.dtype == torch.float32 and onednn_for_float32()):
+        result: torch.Tensor = torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
+        return result
+    if rows.dtype == torch.bfloat16 and not native_bfloat16():
+        # Native kernels also add up in float32, so a bfloat16 run can go on here, at about float32's speed.
+        return functional.linear(rows.float(), weight.float(), None if bias is None else bias.float()).bfloat16()
+    return functional.linear(rows, weight, bias)
+
+
+class _PackedWeight:
+    """The packed bfloat16 copy of a pretrained weight. All copies of a model share it until they unfreeze the layer."""
+
+    def __init__(self, weight: torch.Tensor) -> None:
+        self.address = weight.data_ptr()
+        self.packed: torch.Tensor | None = None
+
+    def __deepcopy__(self, memo: Any) -> "_PackedWeight":
+        return self
+
+    def of(self, weight: torch.Tensor, dtype: torch.dtype) -> torch.Tensor | None:
+        if weight.data_ptr() != self.address or dtype != torch.bfloat16 or not (native_bfloat16() and has_onednn()):
+            return None
+        if self.packed is None:
+            self.packed = pack(weight.detach().to(dtype))
+        return self.packed
+
+
+class _LinearFunction(torch.autograd.Function):
+    """A linear layer whose forward and backward products all run in the dtype of its input."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, rows: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, packed: torch.Tensor | None
+    ) -> torch.Tensor:
+        weight = weight.to(rows.dtype) if packed is None else weight
+        ctx.save_for_backward(rows if ctx.needs_input_grad[1] else None, weight)
+        return product(rows, weight if packed is None else packed, None if bias is None else bias.to(rows.dtype))
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Any) -> tuple[torch.Tensor | None, ...]:
+        (rows, weight), needed = ctx.saved_tensors, ctx.needs_input_grad
+        return (
+            product(gradient, weight.to(gradient.dtype).T) if needed[0] else None,
+            product(gradient.T, rows.T) if needed[1] else None,
+            gradient.sum(0, dtype=torch.float32) if needed[2] else None,
+            None,
+        )
+
+
+def _linear(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, copy: _PackedWeight) -> torch.Tensor:
+    dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else weight.dtype
+    if not inputs.numel() or not (dtype == torch.bfloat16 or (dtype == torch.float32 and onednn_for_float32())):
+        return functional.linear(inputs, weight, bias)
+    rows = inputs.reshape(-1, inputs.shape[-1]).to(dtype)
+    count = len(rows)
+    if count > 2 * _ROW_MULTIPLE and count % _ROW_MULTIPLE:
+        rows = functional.pad(rows, (0, 0, 0, -count % _ROW_MULTIPLE))
+    with torch.autocast("cpu", enabled=False):
+        outputs: torch.Tensor = _LinearFunction.apply(rows, weight, bias, copy.of(weight, dtype))
+    return outputs[:count].view(*inputs.shape[:-1], -1)
+
+
+class _FastLinear(torch.nn.Linear):
+    packed_weight: _PackedWeight
+
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        return _linear(input, self.weight, self.bias, self.packed_weight)
+
+
+class _FastConv1D(Conv1D):  # type: ignore[misc]
+    """GPT-2's linear layer, which stores its weight transposed."""
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        return _linear(inputs, self.weight.T, self.bias, self.packed_weight)
+
+
+class _Float32Head(torch.nn.Linear):
+    """An output layer that stays in float32. A bfloat16 logit near 20 moves in steps of 0.125, so labels would tie."""
+
+    float32_weight: torch.Tensor | None
+
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        weight = self.weight if self.float32_weight is None else self.float32_weight
+        with torch.autocast(input.device.type, enabled=False):
+            return functional.linear(input.float(), weight, None if self.bias is None else self.bias.float())
+
+
+def install(model: Any, device: str, dtype: str) -> None:
+    """Switch a freshly loaded model's linear layers to these kernels. Its parameters and their names stay."""
+    head = model.get_output_embeddings() if hasattr(model, "get_output_embeddings") else None
+    if dtype != "float32" and type(head) is torch.nn.Linear:
+        head.__class__ = _Float32Head
+        head.float32_weight = None if head.weight.dtype == torch.float32 else head.weight.float()  # type: ignore[assignment]
+    if torch.device(device).type != "cpu" or not (dtype == "bfloat16" or onednn_for_float32()):
+        return
+    for module in model.modules():
+        if faster := {torch.nn.Linear: _FastLinear, Conv1D: _FastConv1D}.get(type(module)):
+            module.__class__, module.packed_weight = faster, _PackedWeight(module.weight)

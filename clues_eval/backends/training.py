@@ -1,0 +1,139 @@
+"""The one training loop."""
+
+import math
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+import torch
+
+from clues_eval.backends.hardware import Hardware
+from clues_eval.utils.progress import track
+
+T = TypeVar("T")
+_MAX_GRAD_NORM = 1.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """The hyperparameters of training. The defaults are those of `prompt-ft`.
+
+    Long training at a low, warmed-up rate is what makes few-shot fine-tuning stable (Mosbach et al. 2021).
+    With no validation set, the only signal to stop on is the training loss.
+
+    Attributes:
+        optimizer: `adamw` or `adamax`.
+        learning_rate: The rate of the pretrained weights.
+        head_learning_rate: The rate of a new head.
+        batch_size: The examples in a step.
+        epochs: The most passes over the examples.
+        warmup_steps: The steps over which the rate rises linearly.
+        decay: Whether the rate falls linearly to zero at the last epoch.
+        stop_loss: Training ends early once an epoch's mean loss is below this.
+    """
+
+    optimizer: Literal["adamw", "adamax"] = "adamw"
+    learning_rate: float = 1e-5
+    head_learning_rate: float = 1e-3
+    batch_size: int = 4
+    epochs: int = 20
+    warmup_steps: int = 8
+    decay: bool = False
+    stop_loss: float = 0.1
+
+
+def train(
+    model: torch.nn.Module,
+    head: torch.nn.Module | None,
+    examples: Sequence[T],
+    loss: Callable[[Sequence[T]], torch.Tensor],
+    recipe: Recipe,
+    seed: int,
+    hardware: Hardware,
+) -> dict[str, Any]:
+    """Minimise `loss`, a sum over a batch, over the unfrozen weights. Returns the steps, epochs and final loss."""
+    facts: dict[str, Any] = {"steps": 0}
+    if not examples or not recipe.epochs:
+        return facts
+    modules = torch.nn.ModuleList([model, head or torch.nn.Identity()])
+    optimizer = _optimizer(modules, recipe)
+    total = recipe.epochs * math.ceil(len(examples) / recipe.batch_size)
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: _rate(step, total, recipe))
+    step = _Step(optimizer, loss, hardware)
+    shuffled, order = list(examples), random.Random(seed)
+    modules.train()
+    try:
+        for epoch in track(range(recipe.epochs), "training"):
+            order.shuffle(shuffled)
+            losses = []
+            for start in range(0, len(shuffled), recipe.batch_size):
+                losses.append(step(shuffled[start : start + recipe.batch_size]))
+                schedule.step()
+            mean_loss = torch.stack(losses).sum().item() / len(shuffled)  # once an epoch, since it waits for the GPU
+            if not math.isfinite(mean_loss):
+                raise ValueError(f"training diverged in epoch {epoch + 1}; lower learning_rate")
+            facts = {"steps": facts["steps"] + len(losses), "epochs": epoch + 1, "final_loss": round(mean_loss, 4)}
+            if mean_loss < recipe.stop_loss:
+                break
+    finally:
+        modules.eval()
+        optimizer.zero_grad()
+    return facts
+
+
+class _Step:
+    """One optimiser step. If a batch runs out of memory, this and later ones are split, and their gradients added."""
+
+    def __init__(self, optimizer: Any, loss: Callable[[Sequence[Any]], torch.Tensor], hardware: Hardware) -> None:
+        self.optimizer, self.loss, self.splits = optimizer, loss, 1
+        self.scaler = torch.amp.GradScaler(torch.device(hardware.device).type, enabled=hardware.dtype == "float16")
+        self.parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
+
+    def __call__(self, batch: Sequence[Any]) -> torch.Tensor:
+        while (total := self._backward(batch)) is None:
+            self.splits *= 2
+        self.scaler.unscale_(self.optimizer)
+        self._clip()
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        return total
+
+    def _backward(self, batch: Sequence[Any]) -> torch.Tensor | None:
+        """Compute the batch's gradients and summed loss. Returns None if it has to be split further."""
+        self.optimizer.zero_grad()
+        size, losses = math.ceil(len(batch) / self.splits), []
+        try:
+            for start in range(0, len(batch), size):
+                loss = self.loss(batch[start : start + size])
+                self.scaler.scale(loss / len(batch)).backward()
+                losses.append(loss.detach().float())
+        except torch.OutOfMemoryError:
+            if size == 1:
+                raise
+            return None
+        return torch.stack(losses).sum()
+
+    def _clip(self) -> None:
+        gradients = [parameter.grad for parameter in self.parameters if parameter.grad is not None]
+        if not (gradients[0].is_cpu and self.optimizer.defaults.get("fused")) or self.scaler.is_enabled():
+            torch.nn.utils.clip_grad_norm_(self.parameters, _MAX_GRAD_NORM)
+            return
+        # On a CPU each pass over the gradients costs, so the fused step divides them, as it does for a GradScaler.
+        norm = torch.stack([torch.dot(flat := gradient.reshape(-1), flat) for gradient in gradients]).sum().sqrt()
+        self.optimizer.grad_scale = (norm + 1e-6) / _MAX_GRAD_NORM if norm > _MAX_GRAD_NORM else None
+
+
+def _optimizer(modules: torch.nn.ModuleList, recipe: Recipe) -> torch.optim.Optimizer:
+    groups = [
+        {"params": [parameter for parameter in module.parameters() if parameter.requires_grad], "lr": rate}
+        for module, rate in zip(modules, (recipe.learning_rate, recipe.head_learning_rate), strict=True)
+    ]
+    if not any(group["params"] for group in groups):
+        raise ValueError("no weight can be trained: call unfreeze() or add_lora() first, or pass a head")
+    return torch.optim.Adamax(groups) if recipe.optimizer == "adamax" else torch.optim.AdamW(groups, fused=True)
+
+
+def _rate(step: int, total: int, recipe: Recipe) -> float:
+    warm = min(1.0, (step + 1) / (recipe.warmup_steps + 1))
+    return warm * (1 - step / total) if recipe.decay else warm
