@@ -4,6 +4,7 @@ The names in `__all__`, and those of `clues_eval.backends`, are the public API. 
 """
 
 from clues_eval.api.analysis import compare, summary
+from clues_eval.api.audit import AuditResult, audit
 from clues_eval.api.check import CheckResult, check
 from clues_eval.api.fitting import FittedMethod, fit, load_fitted
 from clues_eval.api.importing import ImportedTask, import_task
@@ -24,6 +25,7 @@ from clues_eval.runner.run import Run
 
 __version__ = "0.1.0"
 __all__ = [
+    "AuditResult",
     "CheckResult",
     "ChoiceResult",
     "CluesError",
@@ -40,6 +42,7 @@ __all__ = [
     "TaskInfo",
     "Template",
     "Variance",
+    "audit",
     "augment",
     "augmented",
     "check",
