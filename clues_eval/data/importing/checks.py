@@ -78,6 +78,10 @@ def _labels(answered: Sequence[AnsweredRow], columns: Columns) -> Iterator[Doubt
         yield row, f"the label {label[:40]!r} is a serialised structure; are --label and --kind right?"
     if "O" in counts and len(counts) > 1 and any("-" in label for label in counts) and scheme_of(counts) == "prefixed":
         yield answered[0].row, f"the labels ({listing(counts, 4)}) are entity tags; give --kind ner."
+    if _most(answered, lambda entry: len(entry.gold[0]) > 1) and any(
+        re.fullmatch(r"0\.\d*[1-9]\d*", n) for n in counts
+    ):
+        yield answered[0].row, f"the labels ({listing(counts, 4)}) are scores; give each text its label, or 0 and 1."
     if len(counts) > 10 and 5 * len(counts) > 4 * counts.total() and answered[0].row.file == 0:
         yield answered[0].row, f"nearly every row has a label of its own in {columns.label!r}; is --label right?"
 

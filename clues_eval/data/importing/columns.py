@@ -36,11 +36,12 @@ def with_one_hot_label(table: RecordTable, label: str | None) -> RecordTable:
     """For `--label a,b,c`, gather those columns into one of that name, whose cells give each label's 0 or 1."""
     if not label or "," not in label or table.find(label):
         return table
-    parts = [table.column(name.strip()) for name in label.split(",") if name.strip()]
+    given = {table.column(name): name for name in map(str.strip, label.split(",")) if name}
+    parts = {column: column if name.isdecimal() else name for column, name in given.items()}
 
     def gathered(record: Record) -> Iterator[Record]:
         rest = {name: value for name, value in record.values.items() if name not in parts}
-        flags = {name: record.values.get(name) for name in parts}
+        flags = {name: record.values.get(column) for column, name in parts.items()}
         yield record._replace(values=rest | {label: flags})
 
     return table.converted(gathered)
@@ -147,7 +148,7 @@ class _Guesser:
 
     def label(self, taken: Sequence[str | None], asked: bool) -> str:
         table = self.table
-        free = self.free(taken)
+        free = [column for column in self.free(taken) if column in (table.annotated or table.columns)]
         answers = [column for column in free if _ANSWER.search(column.strip().replace(" ", "_"))]
         answers = [column for column in table.find("answer", "answers") if column in free] or answers
         if self.kind == "mrc" or (self.kind == "ner" and asked):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from clues_eval.data.importing.labels import folded
 from clues_eval.data.importing.queries import joined
 from clues_eval.data.io.tags import Scheme, parse_tag
 from clues_eval.text.spans import Span, occurrences
@@ -44,11 +45,11 @@ def from_tags(tokens: Sequence[Any] | str, tags: Sequence[Any], scheme: Scheme =
     for written, (start, end) in zip(tags, spans, strict=True):
         if not (tag := parse_tag(str(written).strip(), scheme)):
             raise TypeError(f"{written!r} is not a tag such as O, B-PER or I-PER; name numbers with --label-names")
-        if tag.position in "IE" and tag.type.casefold() == open_type:
+        if tag.position in "IE" and folded(tag.type) == open_type:
             entities[-1] = entities[-1]._replace(end=end)
         elif tag.type:
             entities.append(Entity(tag.type, start, end))
-        open_type = tag.type.casefold() if tag.position in "BI" else None
+        open_type = folded(tag.type) if tag.position in "BI" else None
     return entities
 
 

@@ -27,13 +27,14 @@ def tidy(label: Any) -> str:
 def spellings(source: str, labels: Sequence[str], preferred: Sequence[str] = ()) -> dict[str, str]:
     """Map each label to its commonest spelling, so that `Positive`, `positive` and `positive.` are one."""
     counts = Counter(labels)
-    usual = {_folded(label): label for label in [*sorted(counts, key=lambda label: (counts[label], label)), *preferred]}
-    if merged := [f"{label!r} as {usual[_folded(label)]!r}" for label in counts if usual[_folded(label)] != label]:
+    usual = {folded(label): label for label in [*sorted(counts, key=lambda label: (counts[label], label)), *preferred]}
+    if merged := [f"{label!r} as {usual[folded(label)]!r}" for label in counts if usual[folded(label)] != label]:
         note(f"{source}: read {listing(merged)}.")
-    return {label: usual[_folded(label)] for label in counts}
+    return {label: usual[folded(label)] for label in counts}
 
 
-def _folded(label: str) -> str:
+def folded(label: str) -> str:
+    """Return what different spellings of a label have in common."""
     return text_key(label).removesuffix(".")
 
 

@@ -11,8 +11,18 @@ from clues_eval.errors import InputError, unknown
 from clues_eval.text.spans import Span, is_boundary, whole_occurrences
 
 UNITS = ("characters", "utf-16", "bytes", "tokens")
-_START = ("start", "start_offset", "startOffset", "start_idx", "start_index", "start_char", "start_pos", "begin")
-_END = ("end", "end_offset", "endOffset", "end_idx", "end_index", "end_char", "end_pos")
+_START = (
+    "start",
+    "start_offset",
+    "startOffset",
+    "start_idx",
+    "start_index",
+    "start_char",
+    "start_pos",
+    "begin",
+    "token_start",
+)
+_END = ("end", "end_offset", "endOffset", "end_idx", "end_index", "end_char", "end_pos", "token_end")
 _BOTH = ("offset", "offsets", "span", "position", "pos")
 _TYPE = ("label", "labels", "type", "entity_type", "entity_group", "tag", "category", "class", "entity")
 _TEXT = ("text", "word", "mention", "entity")
@@ -69,6 +79,7 @@ def _mentions(entity: Any, kind: Any = None) -> Iterator[Mention]:
         start, end, both, own = (_first(entity, names) for names in (_START, _END, _BOTH, _TYPE))
         text = _first(entity, _TEXT if own != entity.get("entity") else _TEXT[:-1])
         start, end = both if start is None and isinstance(both, list) and len(both) == 2 else (start, end)
+        start, end = (int(n) if isinstance(n, str) and re.fullmatch(r"\d{1,9}", n) else n for n in (start, end))
         parts = [text, own] if start is None else [start, end, kind if own is None else own, text]
     elif isinstance(entity, list) and len(entity) == 2 and kind:
         parts = [*entity, kind]
@@ -152,7 +163,7 @@ def find_convention(texts: Sequence[MarkedText], usual: Convention | None) -> Co
     faults = sum(bool(text.fault(mention, first)) for text, mention in pairs)
     verified = all(mention.text is not None for _, mention in pairs)
     if not faults:
-        return first if verified or usual or first.unit != "tokens" or not _may_be_inclusive(pairs) else None
+        return first if verified or first.unit != "tokens" or _ends_are_inclusive(pairs) == first.inclusive else None
 
     def is_plausible(other: Convention) -> bool:
         """A few faults are slips, and no reason to move every entity. Emoji, though, move only some."""
@@ -175,10 +186,13 @@ def _is_tight(pairs: Sequence[tuple[MarkedText, Mention]], convention: Conventio
     return all(span and not (text[span[0]].isspace() or text[span[1] - 1].isspace()) for text, span in spans)
 
 
-def _may_be_inclusive(pairs: Sequence[tuple[MarkedText, Mention]]) -> bool:
-    """Token offsets never cut a word. With inclusive ends, either no entity is short or names go on past the end."""
-    spans = [(text, mention.span) for text, mention in pairs if mention.span]
-    if not spans or any(end == len(text.tokens) for text, (_, end) in spans):
+def _ends_are_inclusive(pairs: Sequence[tuple[MarkedText, Mention]]) -> bool:
+    """Token offsets never cut a word, so both ways may fit. Inclusive ends show in short or unfinished names."""
+    spans = [(text, *mention.span) for text, mention in pairs if mention.span]
+    if any(end == len(text.tokens) for text, _, end in spans):
         return False
-    goes_on = sum(text.text[text.tokens[end][0] :][:1].isupper() for text, (_, end) in spans)
-    return 2 * goes_on > len(spans) or all(end - start > 1 for _, (start, end) in spans)
+    unfinished = sum(
+        text.text[text.tokens[end][0]].isupper() for text, _, end in spans if text.tokens[end][0] < len(text.text)
+    )
+    lengths = {end - start for _, start, end in spans}
+    return 0 in lengths or 1 not in lengths or 2 * unfinished > len(spans)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from statistics import median
 
 from clues_eval.data.importing import drawing
@@ -80,9 +81,13 @@ def _size(pool: Sequence[Shot], per_label: bool) -> int:
     return max(Counter(map(stratum, pool)).values(), default=0) if per_label else len(pool)
 
 
-def _draw(pool: Sequence[Shot], size: int, split: int, options: SplitOptions) -> tuple[Item, ...]:
-    """Each split is one order of the pool, so its smaller sets lie inside its larger."""
-    return draw(pool, size, f"split {options.seed} {split}", "per-label" if options.per_label else "stratified")
+def _draw(pool: Sequence[Shot], sizes: Sequence[int], split: int, options: SplitOptions) -> TrainingSets:
+    """One split's sets. They come from one order of the pool, so the smaller lie inside the larger."""
+    seed = f"split {options.seed} {split}"
+    if options.per_label or not sizes:
+        return {(size, split): draw(pool, size, seed, "per-label") for size in sizes}
+    order = shots_of(draw(pool, max(sizes), seed, "stratified"))
+    return {(size, split): tuple(chain.from_iterable(order[:size])) for size in sizes}
 
 
 def _drawn_sets(pool: Sequence[Shot], options: SplitOptions) -> TrainingSets:
@@ -106,13 +111,10 @@ def _drawn_sets(pool: Sequence[Shot], options: SplitOptions) -> TrainingSets:
         )
     if whole in offered and (options.splits or 1) > 1:
         note(f"{whole} shots take every training example, so they have one split.")
-    splits = range(1, (options.splits or _DEFAULT_SPLITS) + 1)
-    return {
-        (size, split): _draw(pool, size, split, options)
-        for split in splits
-        for size in offered
-        if size < whole or split == 1
-    }
+    sets: TrainingSets = {}
+    for split in range(1, (options.splits or _DEFAULT_SPLITS) + 1):
+        sets |= _draw(pool, [size for size in offered if size < whole or split == 1], split, options)
+    return sets
 
 
 def _given_sets(files: Sequence[Sequence[Item]], options: SplitOptions) -> TrainingSets:
@@ -134,8 +136,8 @@ def _given_sets(files: Sequence[Sequence[Item]], options: SplitOptions) -> Train
     asked = {n for size in options.shots or ["all"] for n in (given if size == "all" else [int(size)])}
     if too_large := [size for size in asked if size > max(given)]:
         raise InputError(f"--shots: the training files have {listing(sorted(given))} shots, and not {too_large[0]}")
-    return {
-        (size, split): tuple(items) if size in given else _draw(shots_of(items), size, split, options)
-        for size in sorted(asked)
-        for split, items in enumerate(given[min(other for other in given if other >= size)], start=1)
-    }
+    sets: TrainingSets = {}
+    for size in sorted(asked):
+        for split, items in enumerate(given[min(other for other in given if other >= size)], start=1):
+            sets |= {(size, split): tuple(items)} if size in given else _draw(shots_of(items), [size], split, options)
+    return sets

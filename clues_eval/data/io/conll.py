@@ -44,8 +44,10 @@ def looks_like_conll(lines: Lines, suffix: str) -> bool:
         return bool(filled)
     columns, gaps = _first_columns(lines), re.search(r"\S\s*?\n\s*\n\s*\S", "".join(head))
     if len(columns) == 1:
-        bare = len(columns[0]) > 0.95 * len(filled) and not all("," in line for line in filled)
+        bare = len(columns[0]) > 0.95 * len(filled) and not all(re.search("[,;|]", line) for line in filled)
         return bool(gaps) and bare and suffix != ".csv"
+    if all(cell.endswith((",", ";")) for cell in columns[-2]):  # a table with a space after each separator
+        return False
     tagged = 2 * len(columns[0]) > len(filled) and tag_column(columns) is not None
     # Without blank lines, a file with tabs is a table whose sentences are told by a column.
     return tagged and (bool(gaps) or "\t" not in filled[-1])
@@ -71,6 +73,11 @@ def read_conll(path: Path, lines: Lines, tokens: str | None, tags: str | None) -
     if guessed and tag is not None and (width, tag) != (2, 1):
         note(f"{path}: guessed --text {chosen.token + 1} for the tokens and --label {tag + 1} for the tags.")
     scheme = (scheme_of(columns[tag]) if tag is not None else None) or "bare"
+    if scheme == "bare" and tag is not None and not tags and not header and columns[tag].count(columns[tag][0]) == 1:
+        raise InputError(
+            f"{path}: only its first line has the tag {columns[tag][0]!r}, so that may be a title or a header. "
+            f"Remove the line, or give --label {tag + 1} to read it as a token"
+        )
     prefixes = {match and match[0] for match in map(_LANGUAGE.match, columns[chosen.token])}
     language = (prefixes.pop() or "") if len(prefixes) == 1 else ""  # WikiANN writes en:Oslo
 

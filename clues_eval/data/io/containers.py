@@ -11,7 +11,7 @@ from typing import Any
 
 from clues_eval.data.io.grid import table_of_cells
 from clues_eval.data.io.records import ReadOptions, Record, RecordTable
-from clues_eval.errors import CluesError, InputError, explain, unknown
+from clues_eval.errors import CluesError, InputError, explain, listing, unknown
 from clues_eval.utils.decoding import MAX_UNPACKED
 from clues_eval.utils.progress import note
 
@@ -53,6 +53,8 @@ def read_excel(path: Path, options: ReadOptions) -> RecordTable:
 
     with _as("an Excel workbook", path), zipfile.ZipFile(path) as archive:
         _refuse_growth(path, sum(member.file_size for member in archive.infolist()))
+        if "[Content_Types].xml" not in archive.namelist():
+            raise InputError(f"{path}: this is a zip archive ({listing(archive.namelist(), 3)}); unpack it first")
     with workbook() as book:
         names = [sheet.title for sheet in book.worksheets]
         if options.sheet and options.sheet not in names:

@@ -30,6 +30,7 @@ _UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file; save it as .xlsx",
     b"%PDF": "a PDF, not a table",
     b"\x78\x9c": "compressed as spaCy's .spacy files are; save each Doc's to_json() as JSON Lines",
+    b"BZh9": "compressed with bzip2; unpack it first",
     b"\xfd7zX": "compressed with xz; unpack it first",
 }
 

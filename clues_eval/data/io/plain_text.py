@@ -11,14 +11,15 @@ from clues_eval.utils.progress import note
 
 FASTTEXT_MARK = "__label__"
 _FASTTEXT_LABEL = re.compile(rf"(?:^|\s+){FASTTEXT_MARK}([^\s,;|]+)(?=\s|$)")
+_BETWEEN_LABELS = re.compile(rf"({FASTTEXT_MARK}[^\s,;|]+)[,;|]\s*(?={FASTTEXT_MARK})")
 _NUMBER_FIRST = re.compile(r"\s*(-?\d+)(?: +(.*))?\s*", re.DOTALL)
 
 
 def is_fasttext(head: Sequence[str]) -> bool:
     """Whether most lines have a `__label__`, and no header or further columns make them a table."""
-    marked = [line for line in head if _FASTTEXT_LABEL.search(line)]
+    marked = [line for line in map(_spaced, head) if _FASTTEXT_LABEL.search(line)]
     columns = all("\t" in _FASTTEXT_LABEL.sub("", line).strip() for line in marked)
-    header = FASTTEXT_MARK not in head[0] and "\t" in head[0]
+    header = FASTTEXT_MARK not in head[0] and re.fullmatch(r"\S+\s*[\t,;]\s*\S+\s*", head[0])
     return 2 * len(marked) > len(head) and not columns and not header
 
 
@@ -26,12 +27,19 @@ def read_fasttext(path: Path, lines: Lines) -> RecordTable:
     """Read lines with any number of `__label__NAME`, before or after the text."""
 
     def values(line: str) -> dict[str, Any]:
+        line = _spaced(line)
         text = _FASTTEXT_LABEL.sub("", line).strip().removeprefix(", ")  # fastText's own scripts add the comma
+        if FASTTEXT_MARK in text:
+            raise ValueError(f"a {FASTTEXT_MARK} has no space around it; for a table, give --input-format csv")
         if "\t" in line and re.fullmatch(r'"(?:[^"]|"")*"', text):  # saved as TSV, with its quoting
             text = text[1:-1].replace('""', '"')
         return {"label": _FASTTEXT_LABEL.findall(line) or None, "text": text}
 
     return _by_line(path, lines, ["label", "text"], values)
+
+
+def _spaced(line: str) -> str:
+    return _BETWEEN_LABELS.sub(r"\1 ", line)
 
 
 def has_number_first(head: Sequence[str]) -> bool:

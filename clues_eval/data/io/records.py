@@ -55,6 +55,8 @@ class RecordTable:
     """For columns of numbers whose names the file declares."""
     offsets: str | None = None
     """How entity offsets count, if the format says."""
+    annotated: Sequence[str] = ()
+    """The columns that annotators filled, if the format tells them from what they were shown."""
     from_token_rows: bool = False
     """Whether the columns `tokens` and `tags` were gathered from a token on each row."""
 

@@ -1,9 +1,8 @@
 """For files with a token on each row: which column holds the tokens, and which the entity tags."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 from clues_eval.data.io.records import Record, RecordTable
 from clues_eval.data.io.tags import parse_tag, scheme_of
@@ -22,7 +21,7 @@ class TokenColumns:
     tag: int | None
     width: int
 
-    def table(self, source: str, records: Any) -> RecordTable:
+    def table(self, source: str, records: Callable[[], Iterator[Record]]) -> RecordTable:
         """Return the table of sentences whose records were made by `sentence`."""
         columns = ["tokens", *["tags"] * (self.tag is not None)]
         return RecordTable(

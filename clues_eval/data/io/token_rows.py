@@ -24,6 +24,10 @@ def has_token_rows(table: RecordTable) -> bool:
     columns = _first_columns(table)
     tag = tag_column(columns)
     named = [table.columns.index(name) for name in table.find(*names.TOKEN)]
+    if tag is None and any(
+        " " in cell for name in table.find(*names.TEXT[:2]) for cell in columns[table.columns.index(name)]
+    ):
+        return False
     if not named and (tag is None or not any(map(str.isalpha, "".join(columns[tag])))):
         return False
     tokens = columns[named[0] if named else token_column(columns, tag)]
@@ -39,6 +43,7 @@ def read_token_rows(table: RecordTable, tokens: str | None, tags: str | None) ->
     free = [index for index in range(len(columns)) if index not in (chosen.token, tag)]
     ids = [i for i in free if _SENTENCE_ID.fullmatch(table.columns[i])] or [i for i in free if _has_runs(columns[i])]
     positions = [] if ids else [index for index in free if is_position(columns[index])]
+    first_position = min(columns[positions[0]], key=int) if positions else ""
     by = " and ".join(repr(table.columns[index]) for index in ids or positions[:1]) or "blank rows"
     parts = ", ".join(repr(table.columns[index]) for index in (chosen.token, tag) if index is not None)
     note(f"{table.source}: read as a token on each row ({parts}), in sentences told by {by}.")
@@ -54,7 +59,7 @@ def read_token_rows(table: RecordTable, tokens: str | None, tags: str | None) ->
                 is_new = any(cells[index] not in ("", current.get(index)) for index in ids)
                 current |= {index: cells[index] for index in ids if cells[index]}
             elif positions:
-                is_new = cells[positions[0]] == min(columns[positions[0]], key=int)
+                is_new = cells[positions[0]] == first_position
             else:
                 is_new = row > last_row + 1 or not cells[chosen.token]
             if is_new:

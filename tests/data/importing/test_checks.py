@@ -19,6 +19,7 @@ MISREAD = {
     "most texts in 'text' are numbers": (table(str, lambda n: n % 2), "classification"),
     "is a serialised structure": (table(words, lambda n: f"['a{n % 2}' ... 'z']"), "classification"),
     "are --label and --kind right": (jsonl({"text": t, "label": v} for t, v in marked()), "classification"),
+    "are scores": (table(words, lambda n: [[0.2, 0.8], [0.9, 0.1]][n % 2]), "classification"),
     "are entity tags": (
         jsonl({"text": words(n), "label": [tag for _, tag in pairs]} for n, pairs in enumerate(tagged())),
         "classification",

@@ -53,6 +53,11 @@ def test_token_offsets_that_fit_two_ways_are_not_guessed(imported):
     assert {name for names in entities_of(task).values() for name in names} == {"Ann Lee"}
 
 
+def test_gliners_keys_with_exclusive_ends_are_not_read_as_gliners(imported):
+    content = jsonl({"tokenized_text": tokens, "ner": [[2, 4, "PER"], [5, 6, "LOC"]]} for tokens in TOKENS[:-1])
+    assert "cannot tell whether an entity's end" in imported(content, kind="ner", fails=True)
+
+
 def test_only_the_marked_mention_of_a_name_has_a_position(imported):
     content = jsonl({"text": f"May {n} came in May", "label": [[0, 3, "PER"]]} for n in range(12))
     assert {item.positions for item in imported(content, kind="ner").test} == {((0, 3),)}

@@ -36,6 +36,7 @@ FILES = {
     "csv with first ids": columns("{first},{word},NN,{tag}", top="Sentence #,Word,POS,Tag\n", between=""),
     "csv with positions": columns("{n};{word};{tag}", top="nr;token;ner\n", between=""),
     "csv with blank rows": columns("{word},{tag}", top="token,tag\n", between=",\n"),
+    "csv with spaces": columns("{s}, {word}, {tag}", top="id, word, tag\n", between=""),
     "csv with no header": columns("{word},{tag}"),
     "tsv with ids and no header": columns("s{s}\t{word}\t{tag}", between=""),
     "a sentence a row": table_text(
@@ -61,6 +62,12 @@ def test_columns_can_be_numbered_and_numeric_tags_named(imported):
     assert "name numbers with --label-names" in imported(content, *flags, kind="ner", fails=True)
     task = imported(content, *flags, "--label-names", "O,B-PER,I-PER,B-LOC", kind="ner")
     assert entities_of(task) == {text.lower(): [name.lower() for name in names] for text, names in NAMES.items()}
+
+
+def test_a_title_is_not_taken_for_a_bare_type(imported):
+    content = columns("{word} {tag}", tagged(("PER", "per."), "LOC"))
+    assert entities_of(imported(content, "--shots", "all", kind="ner")) == NAMES
+    assert "only its first line has the tag 'Monday'" in imported(f"Made Monday\n\n{content}", kind="ner", fails=True)
 
 
 def test_parts_of_speech_are_not_taken_for_entities(imported):

@@ -13,7 +13,7 @@ TOPICS = ["account", "billing", "delivery"]
 
 
 def studio_task(text, *annotations):
-    return {"id": 1, "data": {"text": text}, "annotations": list(annotations), "predictions": []}
+    return {"id": 1, "data": {"text": text, "label": "a guess"}, "annotations": list(annotations), "predictions": []}
 
 
 def choices(labels, **more):
@@ -68,6 +68,7 @@ CLASSES = {
     "spacy pairs": json.dumps(rows(lambda t, v: [t, {"cats": {x: x in v for x in TOPICS}}])),
     "fasttext": "".join(rows(lambda t, v: f"{' '.join('__label__' + x for x in v)} , {t}\n")),
     "fasttext, labels last": "".join(rows(lambda t, v: f"{t}\t{' '.join('__label__' + x for x in v)}\n")),
+    "fasttext, commas": "".join(rows(lambda t, v: f"{','.join('__label__' + x for x in v)} {t}\n")),
     "fasttext in a table": cells(lambda v: " ".join("__label__" + x for x in v)),
     "python list": cells(repr),
     "python tuple": cells(lambda v: repr(tuple(v))),

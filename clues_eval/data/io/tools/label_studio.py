@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -31,7 +32,7 @@ def read(table: RecordTable) -> RecordTable:
     """Return a record for each task. Of several annotations, the ground truth or the commonest is taken."""
     if not _is_full(table):
         return table.converted(partial(_flat, has_ids="annotation_id" in table.columns))
-    disputed: dict[str, None] = {}
+    disputed, controls = set(), set()
 
     def task(record: Record) -> Iterator[Record]:
         row = record.values
@@ -42,14 +43,15 @@ def read(table: RecordTable) -> RecordTable:
         results = [_by_control(one["result"]) for one in [one for one in done if one.get("ground_truth")] or done]
         votes = Counter(json.dumps(result, sort_keys=True) for result in results)
         if len(votes) > 1:
-            disputed[record.place] = None
+            disputed.add(record.place)
         chosen = json.loads(votes.most_common(1)[0][0]) if votes else {}
+        controls.update(chosen)
         yield Record(record.place, row["data"] | chosen, "" if done else _NOT_ANNOTATED)
 
     converted = table.converted(task)
     if disputed:
         note(f"{table.source}: annotators differ on {len(disputed)} tasks; took the commonest answer, or the first.")
-    return converted
+    return replace(converted, annotated=sorted(controls))
 
 
 def _by_control(results: list[dict[str, Any]]) -> dict[str, Any]:
