@@ -4,8 +4,7 @@ import pandas as pd
 import pytest
 
 import clues_eval
-from clues_eval.api.audit import audit
-from clues_eval.api.importing import import_task
+from clues_eval import audit, import_task
 from clues_eval.data.suite import open_suite
 from tests.support import saved
 from tests.support.labelled_files import CLEAN, HEADER, NAMES, ROWS, entities_of, labels_of, tagged

@@ -190,7 +190,7 @@ def test_each_public_corpus_imports(imported, pattern, kind, flags, classes):
     if not (paths := sorted((SHARED / "corpora").glob(pattern))):
         pytest.skip("needs the public corpora")
     for path in paths:
-        task = imported(path, *flags, kind=kind)
+        task = imported(path, *flags, "--splits", 1, kind=kind)
         assert len(task.info.labels or task.info.entity_types) == classes, path
         assert not any("ANSWERNOTFOUND" in repr(item) for item in task.test)
         if "ReCoRD" in pattern:
