@@ -7,7 +7,7 @@ and is then averaged. `floor` is the error that the 400 rows would show if the c
 import numpy as np
 from practice import practice, predictions
 
-from clues_eval.api.fitting import fit
+from clues_eval import fit
 
 EXAMPLES, TESTED, BINS = 30, 400, 10
 

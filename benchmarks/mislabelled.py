@@ -8,7 +8,7 @@ from collections import Counter
 
 from practice import practice
 
-from clues_eval.api.selection import choose
+from clues_eval import choose
 
 EXAMPLES, FLIPPED = 100, 10
 

@@ -7,7 +7,7 @@ import numpy as np
 from practice import practice, predictions
 from scipy import stats
 
-from clues_eval.api.fitting import fit
+from clues_eval import fit
 
 EXAMPLES, ADDED, UNLABELLED, TESTED = 30, 30, 600, 400
 

@@ -64,7 +64,7 @@ def save_folder(fitted: FittedState, folder: Path) -> None:
             seed=fitted.seed,
             asking=asdict(fitted.schema),
             calibration=fitted.calibration and asdict(fitted.calibration),
-            **{key: identity[key] for key in _PINNED if key in identity},
+            **{key: identity[key] for key in _PINNED if key in identity and (fitted.is_versioned or key != "version")},
             refit=not own,
         )
 
@@ -98,7 +98,8 @@ def load_folder(folder: Path, overrides: Mapping[str, Any]) -> FittedState:
         raise
     except Exception as error:
         raise InputError(f"{folder}: the saved method could not be loaded: {explain(error)}") from None
-    return FittedState(MethodSpec(name, settings), method, predictor, task, schema, examples, seed, calibration)
+    spec = MethodSpec(name, settings)
+    return FittedState(spec, method, predictor, task, schema, examples, seed, calibration, "version" in stored)
 
 
 def _check_source(name: str, code: str | None, folder: Path) -> None:

@@ -10,7 +10,9 @@ from clues_eval.stats.interval import Estimate, Scores, mean_squares
 def cross_validated(
     scores: Scores, folds: Sequence[Sequence[int]], clusters: Sequence[int], differences: bool = False
 ) -> Estimate:
-    """`scores` is repeats × items, and `folds` gives each item's fold in each repeat.
+    """Estimate the mean of cross-validated scores, or of two methods' `differences`, with its variance.
+
+    `scores` is repeats × items, `folds` gives each item's fold in each repeat, and `clusters` each item's text.
 
     The variance is Nadeau and Bengio's corrected one, but it does not shrink with repeats: they bring no new
     examples, and counting them gave too many false verdicts in simulation. Stratified folds can also agree far

@@ -5,10 +5,7 @@ import io
 import pandas as pd
 import pytest
 
-from clues_eval import CluesError, load_method
-from clues_eval.api.fitting import fit, load_fitted
-from clues_eval.api.selection import choose
-from clues_eval.api.studies import augment, sweep
+from clues_eval import CluesError, augment, choose, fit, load_fitted, load_method, sweep
 from tests.support import EXAMPLES, cli, saved
 from tests.support.own_data import TRAIN, weather_rows
 

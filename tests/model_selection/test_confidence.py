@@ -2,8 +2,7 @@
 
 import pytest
 
-from clues_eval import Prediction
-from clues_eval.api.fitting import fit
+from clues_eval import Prediction, fit
 from clues_eval.model_selection import calibrating
 from tests.support.own_data import weather_rows
 

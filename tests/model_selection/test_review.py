@@ -4,7 +4,7 @@ import csv
 
 import pytest
 
-from clues_eval.api.fitting import fit
+from clues_eval import fit
 from tests.support import EXAMPLES, cli, saved, table_text
 from tests.support.own_data import RECIPES, TRAIN, weather_rows
 

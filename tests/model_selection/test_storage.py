@@ -4,8 +4,9 @@ import json
 
 import pytest
 
+from clues_eval import fit, load_fitted
 from tests.support import EXAMPLES, cli, saved
-from tests.support.own_data import RECIPES, TRAIN
+from tests.support.own_data import RECIPES, TRAIN, weather_rows
 
 
 @pytest.mark.parametrize(
@@ -72,3 +73,24 @@ def test_a_saved_method_says_when_its_file_has_changed(tmp_path, method, setting
     assert "is not as it was" not in cli(*load).err
     saved(file, content.replace("WORD", "good"))
     assert f"{file} is not as it was" in cli(*load).err
+
+
+def test_a_saved_method_keeps_its_precision_and_version_but_no_permission(tmp_path, tiny, monkeypatch):
+    def saved_again(**settings):
+        """What the loaded method is, as it shows when it is saved again."""
+        load_fitted(tmp_path / "kept", settings=settings).save(tmp_path / "again", force=True)
+        stored = json.loads((tmp_path / "again/fitted.json").read_text())
+        return stored["dtype"], "version" in stored
+
+    settings = {"model": tiny("headless"), "dtype": "bfloat16"}
+    fit(weather_rows(4), "classification", "embed", settings=settings, calibration_folds=0).save(tmp_path / "kept")
+    monkeypatch.setenv("CLUES_DTYPE", "float32")
+    assert (saved_again(), saved_again(dtype="float32")) == (("bfloat16", True), ("float32", True))
+
+    manifest = json.loads((tmp_path / "kept/fitted.json").read_text())
+    first_release = {key: value for key, value in manifest.items() if key not in ("dtype", "version", "calibration")}
+    first_release["settings"]["trust_remote_code"] = True
+    saved(tmp_path / "kept/fitted.json", json.dumps(first_release))
+    monkeypatch.setenv("CLUES_DTYPE", "bfloat16")
+    assert saved_again() == ("float32", False)
+    assert not load_fitted(tmp_path / "kept")._state.method.trust_remote_code

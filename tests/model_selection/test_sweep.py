@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from clues_eval import load_run
-from clues_eval.api.studies import sweep
+from clues_eval import load_run, sweep
 from tests.support import cli, saved
 
 SWEEP = """
