@@ -56,7 +56,7 @@ def compare(options, family, model, epochs, splits):
         )
         cells = load_run(out).cells
     peer = [timed(ask_peer, "trainer_peer.py", peer_job(family, task, split, model, recipe)) for split in splits]
-    ours, theirs = [cell.s1 for cell in cells], [answer["s1"] for answer, _ in peer]
+    ours, theirs = [cell.mean for cell in cells], [answer["s1"] for answer, _ in peer]
     # The first of our cells also loads the libraries and the weights.
     warm = fmean(answer["seconds"] for answer, _ in peer[1:]) / fmean(cell.seconds for cell in cells[1:])
     return {

@@ -1,9 +1,13 @@
 """What the speed benchmarks share: their flags, their output, and the peers' environment."""
 
 import argparse
+import atexit
+import compileall
+import functools
 import json
 import os
 import platform
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -16,13 +20,17 @@ from typing import NamedTuple
 HERE = Path(__file__).parent
 PEERS = HERE.parent / ".peers"
 REQUIREMENTS = HERE / "peers/requirements.txt"
+RELEASE = "a9b70de"
 
 
-def arguments(description):
+def arguments(description, parts=()):
+    """Parse the common flags. A benchmark with several `parts` also takes `--only`."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--quick", action="store_true", help="a smaller job, of under five minutes on two cores")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--data", help="the official data; default: CLUES_DATA, then the cache")
+    if parts:
+        parser.add_argument("--only", choices=parts, help="run one part of the benchmark")
     return parser.parse_args()
 
 
@@ -52,17 +60,35 @@ class Cost(NamedTuple):
     seconds: float
     megabytes: float
     """At the peak."""
+    cpu_seconds: float
 
 
-def measured(*words):
-    """One command of ours, in a process of its own. It needs a Unix system."""
+@functools.cache
+def release_tree():
+    """A temporary folder with the code of the last release, from this repository's history."""
+    folder = Path(tempfile.mkdtemp())
+    atexit.register(shutil.rmtree, folder)
+    done = subprocess.run(["git", "archive", RELEASE], cwd=HERE.parent, capture_output=True)
+    if done.returncode:
+        sys.exit(f"This needs a clone that has the commit {RELEASE}: {done.stderr.decode().strip()}")
+    subprocess.run(["tar", "-x", "-C", folder], input=done.stdout, check=True)
+    compileall.compile_dir(folder / "clues_eval", quiet=1)  # so that its first command is not slowed by compiling
+    return folder
+
+
+def measured(*words, tree=None):
+    """Run one command in a process of its own, with our code or with that in `tree`. It needs a Unix system."""
+    command = [sys.executable, "-P", "-m", "clues_eval", *map(str, words)]
     with tempfile.TemporaryFile("w+") as log:
-        process = subprocess.Popen([sys.executable, "-m", "clues_eval", *map(str, words)], stdout=log, stderr=log)
+        environment = os.environ | {"PYTHONPATH": str(tree or HERE.parent)}
+        process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
         (_, status, usage), seconds = timed(os.wait4, process.pid, 0)
         if status:
             log.seek(0)
             sys.exit(log.read()[-3000:])
-    return Cost(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+    return Cost(
+        seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), usage.ru_utime + usage.ru_stime
+    )
 
 
 def peer_python():

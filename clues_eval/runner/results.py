@@ -107,8 +107,6 @@ class CellResult:
         """The cell's score."""
         return fmean(self.scores)
 
-    s1 = mean
-
     @property
     def unofficial(self) -> bool:
         """Whether its training set is a fresh split, drawn for the run. Such a cell never ranks."""

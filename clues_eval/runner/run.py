@@ -18,6 +18,7 @@ from clues_eval.protocol import Prediction, TaskInfo
 from clues_eval.runner.cell import Cell
 from clues_eval.runner.results import CellResult, Results, TaskSheet
 from clues_eval.runner.store import RunFolder, cell_key
+from clues_eval.utils.collector import gc_paused
 from clues_eval.utils.files import decode, digest, read_bytes, read_text
 
 if TYPE_CHECKING:
@@ -180,6 +181,7 @@ def answers_of(predictions: Sequence[Prediction]) -> list[tuple[str, ...] | str]
     return [answers[key] for key in map(id, predictions)]
 
 
+@gc_paused()
 def _load(folder: RunFolder, manifest: Mapping[str, Any], tests: Mapping[str, Sequence[Item]]) -> Run:
     results, rows, missing, predicted, unread = [], [], [], {}, {}
     items: dict[str, Sequence[Item]] = {}
