@@ -32,7 +32,7 @@ def open_runs(
 
     A note names the tasks that the metric cannot score; if `tasks` are given, only those matter, and it is an error.
     `leaderboard` and `data` say where to find entries and their test sets. An `entry:NAME` is looked for first in
-    `suite`, which by default is that of the rows before it or of the runs beside it.
+    `suite`, which by default is that of the runs beside it.
     """
     from clues_eval.report.runs import distinct
 

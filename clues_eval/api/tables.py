@@ -82,7 +82,7 @@ def table(
             for a task that has it, and otherwise its largest.
         tasks: The tasks to show, in order. The default is all that the runs have.
         metric: `s1`, `accuracy`, `macro-f1`, `mcc`, `entity-f1` or `squad-f1`. The default is each task's own.
-        baseline: One of the rows, or its name. Scores that differ significantly from it are marked ↑ or ↓.
+        baseline: One of the rows, or its name. Scores that differ significantly from it are marked △ or ▽.
         rename: New names for rows and tasks, by their old ones.
         caption: The caption. A note under the table says what the scores are, whatever the caption.
         label: The LaTeX label, for `\ref`.
@@ -107,7 +107,7 @@ def table(
     if baseline is not None:
         baseline = _name_of(baseline, board, runs, renamed)
     layout = SideBySide(board, shots, renamed, baseline)
-    document = layout.document(caption, label, _source_notes(layout.board))
+    document = layout.document(caption, label, [*_source_notes(layout.board), *_run_notes(layout.board, runs)])
     verbatim = [caption or "", *renamed.values()] if raw_latex else []
     systems = [replace(system, name=renamed.get(system.name, system.name)) for system in layout.board.systems]
     return PaperTable(replace(document, verbatim=verbatim), replace(layout.board, systems=systems), runs)
@@ -126,6 +126,17 @@ def _name_of(row: RunLike, board: "Board", runs: Sequence[Run], renamed: Mapping
         if run.path.resolve() == Path(name).resolve() or (run.path.is_file() and name in entries):
             return run.name
     return {new: old for old, new in renamed.items()}.get(name, name)
+
+
+def _run_notes(board: "Board", runs: Sequence[Run]) -> list[str]:
+    """The caveats of the runs, and why `majority` differs from the floor if it is one of the rows."""
+    from clues_eval.report.notes import caveats_of, floor_notes
+
+    floors = [run.tasks for run in runs if run.method["name"] == "majority"]
+    strategies = {task: sheets[task].floor.strategy for sheets in floors for task in board.floors if task in sheets}
+    shown = {group for system in board.systems for group in system.scores}
+    in_table = [replace(run, cells=[r for group in shown for r in run.groups.get(group, [])]) for run in runs]
+    return [*floor_notes(strategies), *caveats_of(in_table)]
 
 
 def _source_notes(board: "Board") -> list[str]:

@@ -85,7 +85,7 @@ def _table(title: str, rows: Rows, caveats: Sequence[str], metric: str) -> Table
         for row in rows
     ]
     tested = (
-        f"Paired by split and test item. p has Holm's correction across these {len(rows)} rows, and decides the "
+        "Paired by split and test item. p has Holm's correction across the table's rows, and decides the "
         "last column; the intervals have no correction."
     )
     notes = [UNTESTED if rows[0]["p"] is None else tested]

@@ -23,8 +23,8 @@ _SPELLINGS = {
     "§": r"$\mathsection$",
     "¶": r"$\mathparagraph$",
     "°": r"$\circ$",
-    "↑": r"$\uparrow$",
-    "↓": r"$\downarrow$",
+    "△": r"$\bigtriangleup$",
+    "▽": r"$\bigtriangledown$",
 }
 _MOST_IN_A_COLUMN = 3  # of a two-column page
 # What pdfLaTeX's default fonts can set.
@@ -56,7 +56,7 @@ def _table(table: Table, label: str | None, verbatim: Sequence[str]) -> str:
 
     if not table.rows:
         return f"{escape(table.title)}: none.\n"
-    alignment = "".join("r" if numeric else "l" for numeric in table.numeric)
+    alignment = "".join(_column(table, index) for index in range(len(table.columns)))
     wide = label and len(table.columns) > _MOST_IN_A_COLUMN
     lines = [
         r"\begin{table*}[tp]" if wide else r"\begin{table}[htbp]",
@@ -76,6 +76,17 @@ def _table(table: Table, label: str | None, verbatim: Sequence[str]) -> str:
     return "\n".join([*lines, r"\end{table*}" if wide else r"\end{table}", ""])
 
 
+def _column(table: Table, index: int) -> str:
+    """A column's alignment. Marks hang past its right edge, so several of them need more room after it."""
+    marks = max(len(_split_marks(row.values[index])[1]) for row in table.rows)
+    return ("r" if table.numeric[index] else "l") + (rf"@{{\hspace{{{0.7 * marks + 0.7:.1f}em}}}}" if marks > 1 else "")
+
+
+def _split_marks(value: Value) -> tuple[str, str]:
+    marked = value.number is not None and re.fullmatch(f"(.*) ([{''.join(MARKS)}]+)", value.text)
+    return (marked[1], marked[2]) if marked else (value.text, "")
+
+
 def _rows(table: Table, verbatim: Sequence[str]) -> Iterator[str]:
     for index, row in enumerate(table.rows):
         if index and row.section != table.rows[index - 1].section:
@@ -84,9 +95,7 @@ def _rows(table: Table, verbatim: Sequence[str]) -> Iterator[str]:
 
 
 def _value(value: Value, verbatim: Sequence[str]) -> str:
-    figure, marks = value.text, ""
-    if value.number is not None and (marked := re.fullmatch(f"(.*) ([{''.join(MARKS)}]+)", figure)):
-        figure, marks = marked.groups()
+    figure, marks = _split_marks(value)
     text = re.sub("^-", "$-$", _escape(figure)) if value.number is not None else _escape(figure, verbatim)
     text = rf"\textbf{{{text}}}" if value.strong else text
     text += rf"\rlap{{\textsuperscript{{{_escape(marks)}}}}}" if marks else ""  # so that the digits stay in line

@@ -15,7 +15,7 @@ from clues_eval.stats.interval import holm
 from clues_eval.stats.paired import mean_difference, shared_splits, verdict
 
 HUMANS, FLOOR = "Humans", "Floor"
-_ARROWS = {"better": "↑", "worse": "↓"}
+_ARROWS = {"better": "△", "worse": "▽"}
 
 
 class SideBySide:
@@ -142,7 +142,7 @@ class SideBySide:
         if self.baseline is not None:
             yield (
                 f"Measured scores are tested against {self.renamed.get(self.baseline, self.baseline)}, paired by split "
-                f"and test item, at the 5% level with Holm's correction across these {len(self.tests)} tests."
+                f"and test item, at the 5% level with Holm's correction across the table."
             )
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 MARKS = {
-    "↑": "significantly above the baseline.",
-    "↓": "significantly below the baseline.",
+    "△": "significantly above the baseline.",
+    "▽": "significantly below the baseline.",
     "≈": "among the best measured scores, which cannot be told apart (paired test, Holm's correction).",
     "†": "does not beat the floor, going by the mean alone.",
     "‡": "used fewer shots than it was given, as no more fitted the model's window.",

@@ -122,7 +122,7 @@ def test_significant_differences_from_the_baseline_are_marked(runs):
     given = [runs / name for name in ("good", "alike", "poor")]
     found = table(given, baseline=runs / "good", rename={"good": "Ours"})
     rows = {row.values[0].text: "".join(value.text for value in row.values) for row in found.document.tables[0].rows}
-    assert {name: (text.count("↑"), text.count("↓")) for name, text in rows.items()} == {
+    assert {name: (text.count("△"), text.count("▽")) for name, text in rows.items()} == {
         **dict.fromkeys(["Ours", "alike", "Floor"], (0, 0)),
         "poor": (0, 3),
     }
@@ -131,7 +131,7 @@ def test_significant_differences_from_the_baseline_are_marked(runs):
     assert list(tested.difference) == pytest.approx(list(compared.difference))
     assert all(tested.p.to_numpy() > compared.p_uncorrected.to_numpy())
     assert "tested against Ours" in found.to_markdown()
-    assert cli("table", *given, "--baseline", "poor").out.count("↑") == 6 + 1  # with its note
+    assert cli("table", *given, "--baseline", "poor").out.count("△") == 6 + 1  # with its note
 
 
 def test_the_note_says_what_the_scores_are_under_any_caption(runs):
