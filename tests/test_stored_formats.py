@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 
+from clues_eval import load_run
 from tests.support import ROOT, cli
 
 
@@ -35,6 +36,12 @@ def test_a_study_and_the_baseline_that_it_gave(stored):
 def test_a_saved_method(stored, name):
     printed = cli("predict", "--load", stored / name, "--input", stored / "input.csv").out
     assert printed.splitlines() == (stored / f"{name}.csv").read_text().splitlines()
+
+
+def test_a_new_run_of_a_built_in_does_not_depend_on_pydantics_source(stored):
+    assert cli("run", "tfidf", "--suite", stored / "suite", "--splits", 1, "--out", stored / "new").code == 0
+    old, new = (load_run(stored / name).method for name in ("run", "new"))
+    assert (list(old["code"]), new) == (["BaseModel"], old | {"code": {}})
 
 
 def test_a_run_resumes_and_gains_its_training_sets(stored):

@@ -10,7 +10,7 @@ from clues_eval.data.suite import OFFICIAL, Location, open_suite
 from clues_eval.errors import InputError
 from clues_eval.protocol import Kind, group_shots
 from clues_eval.runner.evaluate import evaluate
-from clues_eval.runner.grid import grid_of
+from clues_eval.runner.grid import plan_cells
 from clues_eval.runner.run import Run
 from clues_eval.runner.store import RunFolder
 from clues_eval.runner.workers import Executor
@@ -57,7 +57,7 @@ def sweep(
         try:
             with method_output():
                 methods[variant.name] = variant.build()
-            grid_of(methods[variant.name], opened, **grid, templates=["default"])
+            plan_cells(methods[variant.name], opened, **grid, templates=["default"])
         except InputError as error:
             raise InputError(f"{file}: {variant.name}: {error}") from None
     runs = []

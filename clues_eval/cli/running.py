@@ -33,7 +33,7 @@ from clues_eval.report.table import one_line
 from clues_eval.runner.cell import Cell
 from clues_eval.runner.dispatch import make_job
 from clues_eval.runner.evaluate import evaluate
-from clues_eval.runner.grid import grid_of
+from clues_eval.runner.grid import plan_cells
 
 
 def run(
@@ -70,7 +70,7 @@ def run(
         "templates": names(templates) or [],
     }
     if dry_run:
-        return _dry_run(built, *grid_of(built, open_suite(suite, data), **grid))
+        return _dry_run(built, *plan_cells(built, open_suite(suite, data), **grid))
     if out is None:
         raise InputError("name the run's folder with --out")
     finished = evaluate(built, suite, out=out, data=data, executor=executor, workers=workers, **grid)

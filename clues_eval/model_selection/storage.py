@@ -11,8 +11,8 @@ from clues_eval.errors import CluesError, InputError, explain
 from clues_eval.methods.saving import load_state, save_state
 from clues_eval.model_selection.fitted import FittedState, InputSchema
 from clues_eval.model_selection.shortlist import MethodSpec
-from clues_eval.runner.cell import fit_copy, optional_report
-from clues_eval.runner.identity import plain
+from clues_eval.runner.cell import call_hook, fit_copy
+from clues_eval.runner.identity import to_jsonable
 from clues_eval.stats.calibration import Calibration
 from clues_eval.utils.files import digest, read_bytes, replace_folder
 from clues_eval.utils.progress import note
@@ -42,9 +42,9 @@ def save_folder(fitted: FittedState, folder: Path) -> None:
     own = callable(getattr(fitted.predictor, "save", None)) and callable(getattr(fitted.method, "load", None))
     source, _, attribute = name.rpartition(":")
     file = Path(source).resolve() if source.endswith(".py") else None
-    identity = optional_report(fitted.method, "identity")
+    identity = call_hook(fitted.method, "identity")
     # Which key goes to a server is for whoever loads the method to say.
-    settings = plain({key: value for key, value in fitted.spec.settings.items() if not key.endswith("_env")})
+    settings = to_jsonable({key: value for key, value in fitted.spec.settings.items() if not key.endswith("_env")})
     if name in methods.BUILT_IN:  # in full, so that a later release's defaults do not change it
         added = fitted.method.model_dump(include=fitted.method.added)  # type: ignore[attr-defined]
         settings = identity["settings"] | added | ({"revision": identity["revision"]} if "revision" in identity else {})
@@ -86,7 +86,7 @@ def load_folder(folder: Path, overrides: Mapping[str, Any]) -> FittedState:
         if callable(getattr(method, "pinned", None)):
             # The first release stored neither key.
             method = method.pinned({key: stored[key] for key in _PINNED if key in stored} or {"dtype": "float32"})
-        identity = optional_report(method, "identity")
+        identity = call_hook(method, "identity")
         if identity.get("revision") != stored["revision"]:
             raise InputError(f"{folder}: the model is no longer the one that this was fitted on")
         for key, content in stored.get("files", {}).items():

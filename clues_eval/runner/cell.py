@@ -10,7 +10,7 @@ from clues_eval.data.predictions import as_prediction
 from clues_eval.data.task import DEFAULT_TEMPLATE
 from clues_eval.errors import AdapterError, explain
 from clues_eval.protocol import Example, Method, Prediction, Predictor, Query, TaskInfo, group_shots
-from clues_eval.runner.identity import plain
+from clues_eval.runner.identity import to_jsonable
 from clues_eval.utils.seeding import seeded
 
 _COLLECTIONS = {list, tuple, set, frozenset}
@@ -42,7 +42,7 @@ def run_cell(
         predictions = predict(predictor, queries)
     facts = {
         "shots_used": len(group_shots(train)),
-        **optional_report(predictor, "facts"),
+        **call_hook(predictor, "facts"),
         "shots_given": len(group_shots(train)),
         "models": models,
         "fit_seconds": round(fitted - started, 3),
@@ -92,8 +92,8 @@ def predict(predictor: Predictor, queries: Sequence[Query]) -> list[Prediction]:
     return predictions
 
 
-def optional_report(source: object, hook: str) -> dict[str, Any]:
+def call_hook(source: object, hook: str) -> dict[str, Any]:
     """Call an optional hook, a method's `identity()` or a predictor's `facts()`, and return its dict as JSON."""
     report = getattr(source, hook, None)
     value = report() if callable(report) else None
-    return plain(value) if isinstance(value, Mapping) else {}
+    return to_jsonable(value) if isinstance(value, Mapping) else {}

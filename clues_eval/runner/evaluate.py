@@ -18,12 +18,12 @@ from clues_eval.data.suite import OFFICIAL, Location, open_suite
 from clues_eval.data.task import DEFAULT_TEMPLATE, Task
 from clues_eval.errors import InputError, unknown
 from clues_eval.protocol import Method, Wrapper, unwrapped
-from clues_eval.runner.cell import Cell, optional_report
+from clues_eval.runner.cell import Cell, call_hook
 from clues_eval.runner.dispatch import Dispatcher, OnError
-from clues_eval.runner.grid import grid_of
-from clues_eval.runner.identity import attributes, plain
+from clues_eval.runner.grid import plan_cells
+from clues_eval.runner.identity import attributes, to_jsonable
 from clues_eval.runner.run import Run, load_run
-from clues_eval.runner.sources import hash_sources
+from clues_eval.runner.sources import hash_sources, is_built_in
 from clues_eval.runner.store import RunFolder, cell_key
 from clues_eval.runner.workers import Executor, check_executor, workers_for
 from clues_eval.utils.collector import gc_paused
@@ -80,7 +80,7 @@ def evaluate(
     if on_error not in get_args(OnError):
         raise unknown("on_error", on_error, get_args(OnError))
     opened = open_suite(suite, data)
-    chosen, cells = grid_of(method, opened, tasks, shots, splits, seeds, templates)
+    chosen, cells = plan_cells(method, opened, tasks, shots, splits, seeds, templates)
     _note_fresh_splits(chosen, cells)
     stored = None if out is None else RunFolder(Path(out)).stored_method()
     # Whatever a method prints is progress, not a result.
@@ -88,9 +88,9 @@ def evaluate(
         method = _pinned(method, stored.get("identity", {})) if stored else method
         hashes = hash_sources(method)
         description = _describe(method, hashes.classes)
-        if stored and type(unwrapped(method)).__module__.startswith("clues_eval."):
-            # All that is hashed of a built-in is pydantic's base class, and upgrading that changes no prediction.
-            description["code"] = stored.get("code") if stored.get("name") == description["name"] else hashes.classes
+        if stored and is_built_in(method) and stored.get("name") == description["name"]:
+            # An early release hashed pydantic's source for a built-in. Its runs keep that hash, and so their keys.
+            description["code"] = stored.get("code")
         folder = RunFolder(_temporary_folder(description["name"]) if out is None else Path(out))
         version_on = getattr(unwrapped(method), "version_on", lambda task: None)
         versions = {name: version_on(task.info) for name, task in chosen.items()}
@@ -141,10 +141,10 @@ def _describe(method: Method, code: Mapping[str, str]) -> dict[str, Any]:
     if isinstance(method, Wrapper):
         inner = _describe(method.method, code)
         return inner | {"name": f"{inner['name']}+{method.name}", "identity": inner["identity"] | method.identity()}
-    identity = optional_report(method, "identity")
+    identity = call_hook(method, "identity")
     return {
         "name": str(identity.pop("name", type(method).__name__)),
-        "settings": identity.pop("settings") if "settings" in identity else plain(attributes(method)),
+        "settings": identity.pop("settings") if "settings" in identity else to_jsonable(attributes(method)),
         "code": code,
         "identity": identity,
     }

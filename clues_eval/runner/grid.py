@@ -14,7 +14,7 @@ from clues_eval.utils.collector import gc_paused
 from clues_eval.utils.progress import note
 
 
-def grid_of(
+def plan_cells(
     method: Method,
     suite: Suite,
     tasks: Iterable[str] | None,

@@ -20,9 +20,9 @@ _URL_LOGIN = re.compile(r"(?<=://)[^/@\s]+@")
 _MAX_DEPTH = 8
 
 
-def plain(value: Any, depth: int = 0) -> Any:
+def to_jsonable(value: Any, depth: int = 0) -> Any:
     """Convert any value to JSON that depends on no memory address or hash order. Keys and logins are left out."""
-    inner = partial(plain, depth=depth + 1)
+    inner = partial(to_jsonable, depth=depth + 1)
     if isinstance(value, Enum | re.Pattern) or (isinstance(value, float) and not math.isfinite(value)):
         return repr(value)
     if isinstance(value, str | os.PathLike):

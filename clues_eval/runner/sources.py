@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from clues_eval.protocol import Method, unwrapped
-from clues_eval.runner.identity import plain
+from clues_eval.runner.identity import to_jsonable
 from clues_eval.utils.files import digest
 
 _NOT_HASHED = ("builtins", "abc", "typing", "clues_eval")
@@ -51,8 +51,14 @@ def source_modules(method: Method) -> tuple[SourceModule, ...]:
     return tuple(filter(None, map(_source_module, modules)))
 
 
+def is_built_in(method: Method) -> bool:
+    """Say whether the method, or the one inside a wrapper, is of one of this package's own classes."""
+    return type(unwrapped(method)).__module__.startswith("clues_eval.")
+
+
 def _outside_classes(method: Method) -> list[type]:
-    return [owner for owner in type(unwrapped(method)).__mro__ if owner.__module__.partition(".")[0] not in _NOT_HASHED]
+    classes = () if is_built_in(method) else type(unwrapped(method)).__mro__
+    return [owner for owner in classes if owner.__module__.partition(".")[0] not in _NOT_HASHED]
 
 
 def _module_file(name: str) -> Path | None:
@@ -65,7 +71,7 @@ def _code(owner: type) -> object:
     if path := _module_file(owner.__module__):
         with suppress(OSError):
             return path.read_bytes()
-    return plain({name: member for name, member in vars(owner).items() if name != "__slotnames__"})
+    return to_jsonable({name: member for name, member in vars(owner).items() if name != "__slotnames__"})
 
 
 def _source_module(name: str) -> SourceModule | None:

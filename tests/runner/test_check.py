@@ -1,6 +1,6 @@
 import pytest
 
-from clues_eval.api.check import check as check_method
+from clues_eval import check as check_method
 from tests.support import cli
 
 TEMPLATE = """

@@ -8,8 +8,7 @@ import pytest
 from scipy import stats
 
 from benchmarks.variance_simulation import Methods, predicted_and_found, small_pilots
-from clues_eval import evaluate, load_method
-from clues_eval.api.power import power
+from clues_eval import evaluate, load_method, power
 from clues_eval.stats.power import Components, Design, PowerCurve, estimate_components, plans
 from tests.support import Oracle, cli
 
