@@ -150,7 +150,8 @@ def _run_cell(entry: Entry, method: Method, stored: CellResult, data: Path | Non
         return Verdict("ok", f"{cell}: run again, {same} of {total} answers agree")
     if entry.tasks[cell.task].get("prompts", prompts) != prompts:
         raise _CannotRerun(f"the task file of {cell.task} has changed since the entry was made")
-    changes = differences(entry.method, dict(run.method), "method")
+    code = {"code": entry.method.get("code")} if is_built_in(entry.method) else {}  # older entries hashed pydantic
+    changes = differences(entry.method, {**run.method, **code}, "method")
     changes += differences(stored.facts["environment"], found.facts["environment"], "environment")
     context = f". What differs from its run: {'; '.join(changes)}" if changes else ""
     return Verdict("FAIL", f"{cell}: run again, the answers disagree: {total - same} of {total} differ{context}")

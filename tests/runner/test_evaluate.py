@@ -1,5 +1,6 @@
 """Running a grid of cells, from Python and from the command line."""
 
+import gc
 import logging
 import re
 import shutil
@@ -197,3 +198,14 @@ def test_pending_cells_are_all_started_and_then_tried_in_turn(caplog):
     caplog.set_level(logging.INFO, "clues_eval")
     assert evaluate(Ordered(), splits=[1], seeds=[0, 1], on_error="raise", **ONE_TASK).complete
     assert (Ordered.asked, caplog.text.count("ordered")) == ([0, 1] * 3, 2)
+
+
+def test_the_garbage_collector_is_on_while_a_method_runs_and_after_an_error():
+    class Watching(Echo):
+        def facts(self):
+            return {"collecting": gc.isenabled()}
+
+    assert evaluate(Watching(), splits=[1], **ONE_TASK).rows[0]["collecting"] is True
+    with pytest.raises(CluesError, match="unknown task"):
+        evaluate(Watching(), "starter", tasks=["none"])
+    assert gc.isenabled()

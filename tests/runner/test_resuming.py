@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from clues_eval import CluesError, augmented, evaluate, load_method
+from clues_eval import CluesError, augmented, evaluate, load_method, load_run
 from tests.support import ROOT, cli, read_rows, saved, write_rows
 from tests.support.adapters import GRID, Precise, predictions
 
@@ -39,10 +39,14 @@ def test_an_edit_to_a_file_that_the_adapter_imports_is_pointed_out_each_time(tmp
     assert ["its_helper.py was edited" in cli(*command).err for _ in range(2)] == [True, True]
 
 
-def test_another_model_revision_or_dtype_never_gets_the_old_cells(tiny, tmp_path):
+def test_another_model_revision_or_dtype_never_gets_the_old_cells(tiny, tmp_path, monkeypatch):
     model = shutil.copytree(tiny("bert"), tmp_path / "model")
     command = ["run", "prompt-ft", *GRID, "--shots", 0, "--out", tmp_path / "run", "--model"]
     assert cli(*command, model).code == 0
+    with monkeypatch.context() as patch:
+        patch.setenv("CLUES_DTYPE", "bfloat16")  # what dtype=auto gives on another machine
+        assert cli(*command, model, "--seeds", "0-1").code == 0
+    assert [row["dtype"] for row in load_run(tmp_path / "run").rows] == ["float32"] * 2
     assert "identity model" in cli(*command, tiny("roberta")).err
     assert "identity dtype" in cli(*command, model, "--set", "dtype=float16").err
     weights = model / "model.safetensors"
