@@ -162,7 +162,7 @@ class FittedMethod:
 
         for name in options.keys() - set(INPUT_OPTIONS):
             raise unknown("option", name, INPUT_OPTIONS)
-        texts = data.tolist() if getattr(data, "ndim", None) == 1 else data  # a Series or an array
+        texts = data.tolist() if hasattr(data, "tolist") else data  # a Series or an array
         if isinstance(texts, list | tuple) and not any(isinstance(row, Mapping) for row in texts):
             column = "segments" if self.task.kind == "pair" else "text"
             data, options = [{column: text} for text in texts], {**options, "text": column}

@@ -25,6 +25,7 @@ class ChoiceResult:
         settings: The settings with which that method was tried.
         advice: The recommendation and its reason, in words.
         left_out: Why each method without a score has none.
+        document: The tables and the JSON that the command prints.
         ok: Whether a method is recommended and none has failed. The command exits with 1 otherwise.
     """
 

@@ -6,6 +6,7 @@ works on the much smaller (examples, labels) matrix of coefficients. The objecti
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ def fit_dual(rows: Any, classes: Sequence[int], c: float) -> tuple[NDArray[np.fl
         errors[np.arange(len(targets)), targets] -= 1
         return c * errors
 
+    @cache  # brentq asks again for both ends of its bracket
     def slope(step: float) -> float:
         """The objective's derivative along the search direction: the loss's part, and the penalty's."""
         penalty = np.vdot(coefficients, kernel_direction) + step * np.vdot(direction, kernel_direction)
@@ -51,6 +53,7 @@ def fit_dual(rows: Any, classes: Sequence[int], c: float) -> tuple[NDArray[np.fl
         kernel_direction = momentum * kernel_direction - kernel_gradient
         bias_direction = momentum * bias_direction - bias_step
         change = kernel_direction + bias_direction
+        slope.cache_clear()
         limit = -1.0 if slope(0.0) > 0 else 1.0
         while slope(limit) * limit < 0:
             limit *= 2
