@@ -17,8 +17,8 @@ from clues_eval import load_run
 
 ITEMS, SPEEDUP, MEMORY_SAVING = 50_000, 5, 3
 METHODS = {
-    "release": f"Beside release {RELEASE}, the aim is {SPEEDUP} times its speed in 1/{MEMORY_SAVING} of its memory, and "
-    "the ratio is the smaller share of those two aims that is reached. The sides agree if their figures do.",
+    "release": f"Beside release {RELEASE}, the aim is {SPEEDUP} times its speed in 1/{MEMORY_SAVING} of its memory, "
+    "and the ratio is the smaller share of those two aims that is reached. The sides agree if their figures do.",
     "growth": "For growth, the ratio is ten times the small job's seconds over the large job's, so linear growth gives "
     "1; for a model they are the seconds of predicting. The sizes agree if their scores do.",
 }

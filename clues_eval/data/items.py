@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from numbers import Integral
+from operator import index
 from typing import Any
 
 from clues_eval.errors import InputError
@@ -103,12 +103,12 @@ def strings(value: Any, name: str) -> list[str]:
 def as_positions(value: Any) -> tuple[Span, ...]:
     """Check that a value is a collection of `(start, end)` character offsets, and sort them."""
     try:
-        spans = {(start, end) for start, end in (() if value is None else value)}
+        spans = sorted({(index(start), index(end)) for start, end in (() if value is None else value)})
+        if all(0 <= start < end for start, end in spans):
+            return tuple(spans)
     except (TypeError, ValueError):
-        spans = {(None, None)}
-    if not all(isinstance(start, Integral) and isinstance(end, Integral) and 0 <= start < end for start, end in spans):
-        raise TypeError(f"positions are pairs of character offsets (start, end) with start < end, not {value!r:.60}")
-    return tuple(sorted((int(start), int(end)) for start, end in spans))
+        pass
+    raise TypeError(f"positions are pairs of character offsets (start, end) with start < end, not {value!r:.60}")
 
 
 def check_positions(positions: Collection[Span], answer: Iterable[str], context: str) -> None:

@@ -65,6 +65,6 @@ def _pseudo_values(score: float, leave_one_out: Floats) -> Jackknife:
     return Jackknife(score + others * (mean - leave_one_out), others * (mean - score))
 
 
-def _ratio(numerator: Floats, denominator: Floats) -> Floats:
+def _ratio(numerator: Floats | Integers, denominator: Floats | Integers) -> Floats:
     """0 where the denominator is 0, as in scikit-learn."""
     return np.where(denominator > 0, numerator / np.where(denominator > 0, denominator, 1), 0.0)

@@ -202,8 +202,8 @@ def _load(folder: RunFolder, manifest: Mapping[str, Any], tests: Mapping[str, Se
         results.append(CellResult(cell, item_scores(test, predictions), answers_of(predictions), facts))
         rows.append(row_of(cell, record["facts"], score_predictions(test, predictions), str(path)))
     suite, stored = manifest["suite"], manifest["tasks"]
-    tasks = {name: _sheet(name, task, suite) for name, task in stored.items()}
     infos = {name: task_from_json(task["info"]) for name, task in stored.items()}
+    tasks = {name: _sheet(infos[name], task, suite, items.get(name)) for name, task in stored.items()}
     name, method = folder.path.resolve().name, manifest["method"]
     return Run(name, suite, method, tasks, results, folder.path, missing, items, rows, infos, predicted, unread)
 
@@ -217,7 +217,9 @@ def _test_set(path: Path, expected: str, parsed: Sequence[Item] | None) -> Seque
     return items
 
 
-def _sheet(task: str, stored: Mapping[str, Any], suite: str) -> TaskSheet:
+def _sheet(task: TaskInfo, stored: Mapping[str, Any], suite: str, test: Sequence[Item] | None) -> TaskSheet:
     """The stored sheet, with any human baseline that was measured after the run."""
     sheet = TaskSheet.from_json(stored)
-    return replace(sheet, human={**sheet.human, **human_baseline(suite, task, sheet.data_hash)})
+    if test and task.labels and task.max_answers != 1:  # older runs stored a floor that tried only single labels
+        sheet = replace(sheet, floor=floor_in("s1", task, test))
+    return replace(sheet, human={**sheet.human, **human_baseline(suite, task.name, sheet.data_hash)})
