@@ -96,9 +96,8 @@ def audit(
 
     data_is_for_other = against is not None and _has_own_files(suite)
     if kind or options or not isinstance(suite, str | os.PathLike) or _holds_examples(os.fspath(suite)):
-        chosen = [
-            read_task(suite, kind or "classification", "task", **{"shots": "all", "keep_repeats": True} | options)[0]
-        ]
+        options = {"shots": "all", "keep_repeats": True, **options}
+        chosen = [read_task(suite, kind or "classification", "task", **options)[0]]
     else:
         wanted = [name.strip() for name in tasks.split(",")] if isinstance(tasks, str) else tasks
         chosen = open_suite(suite, None if data_is_for_other else data).tasks(wanted)

@@ -152,12 +152,14 @@ class _Guesser:
         answers = [column for column in free if _ANSWER.search(column.strip().replace(" ", "_"))]
         answers = [column for column in table.find("answer", "answers") if column in free] or answers
         if self.kind == "mrc" or (self.kind == "ner" and asked):
-            found, what = answers, "the answer"
+            found, what = answers or (free if table.annotated else []), "the answer"
         elif self.kind == "ner":
             named = [column for column in table.find(*names.TAGS) if column in free]
             found = list(filter(self.holds_entities, named))[:1] or named[:1] or list(filter(self.holds_entities, free))
             what = "the tags"
         else:
+            if len(free) > 1 and table.annotated:  # a project may have both spans and choices
+                free = [column for column in free if not self.holds_entities(column)]
             found, what = [column for column in table.find(*names.LABEL) if column in free], "the label"
             found = found[:1] if found[:1] == table.find("label", "labels")[:1] else found
             found = found or answers or [column for column in free if self.is_categorical(column)]

@@ -12,6 +12,7 @@ from clues_eval.data.io.records import as_text
 from clues_eval.utils.progress import note
 
 _SEVERAL = re.compile(r"\s*[,;|，、]\s*|(?<=\w)#(?=\w)")
+_LOOSE = re.compile(r"[\s/+&]+")
 _BRACKETED = re.compile(r"""[\[{]([^'"\[\]{}:]*)[\]}]""")
 _VECTOR = re.compile(r"[01](\.0)?([ ,;|]+[01](\.0)?){2,}")
 _ON, _OFF = {"1", "1.0", "true", "yes", "y", "x"}, {"0", "0.0", "false", "no", "n", ""}
@@ -32,10 +33,10 @@ def read_label_cells(rows: Sequence[LabelledRow], multi_label: bool | None) -> L
     cells, width = _from_vectors(cells)
     lists = [cell for cell in cells if isinstance(cell, list)]
     texts = [as_text(cell) for cell in cells if not isinstance(cell, list)]
-    split = bool(multi_label)
+    split, separator = bool(multi_label), _separator(set(texts), bool(multi_label))
     if multi_label is None:
-        alone = {text for text in texts if not _SEVERAL.search(text)} | {as_text(p) for cell in lists for p in cell}
-        parts = [part for text in texts if text not in alone for part in _SEVERAL.split(text)]
+        alone = {text for text in texts if not separator.search(text)} | {as_text(p) for cell in lists for p in cell}
+        parts = [part for text in texts if text not in alone for part in separator.split(text)]
         # "billing, late" is two labels if they also occur on their own; "Food, drink and tobacco" is one.
         split = 2 * sum(part in alone or part.isdecimal() for part in parts) > len(parts) > 0
         multi_label = split or any(len(cell) != 1 for cell in lists)
@@ -44,11 +45,17 @@ def read_label_cells(rows: Sequence[LabelledRow], multi_label: bool | None) -> L
             note(f"{source}: rows have several labels or none, so this is multi-label; --single-label says otherwise.")
 
     def labels_of(cell: Any) -> list[str] | None:
-        parts = cell if isinstance(cell, list) else _SEVERAL.split(as_text(cell)) if split else [cell]
+        parts = cell if isinstance(cell, list) else separator.split(as_text(cell)) if split else [cell]
         found = [label for part in parts if (label := tidy(part).removeprefix(FASTTEXT_MARK))]
         return list(dict.fromkeys(found)) if found or isinstance(cell, list) else None
 
     return LabelCells(list(map(labels_of, cells)), multi_label, width)
+
+
+def _separator(texts: set[str], told: bool) -> re.Pattern[str]:
+    """A space or a slash is often part of a name, so it separates only if all the parts also occur alone."""
+    joined = [parts for text in texts if len(parts := _LOOSE.split(text)) > 1]
+    return _LOOSE if len(joined) >= (1 if told else 2) and all(map(texts.issuperset, joined)) else _SEVERAL
 
 
 def _by_name(row: LabelledRow, cell: Any) -> Any:

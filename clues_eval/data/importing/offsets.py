@@ -60,6 +60,8 @@ def mentions_of(cell: Any) -> list[Mention]:
     match cell:
         case {"entities": list(entities)}:
             return mentions_of(entities)
+        case {"start": list()}:  # `datasets` stores a list of objects as an object of lists
+            return mentions_of([dict(zip(cell, values, strict=False)) for values in zip(*cell.values(), strict=False)])
         case dict():
             return [mention for kind, some in cell.items() for mention in _of_type(kind, some)]
     return [mention for entity in cell for mention in _mentions(entity)]

@@ -15,12 +15,14 @@ from clues_eval.utils.progress import note
 
 _SAMPLE = 5000
 _HEADINGS = {key(name) for name in (*names.TOKEN, *names.TOKENS, *names.TAG, *names.TAGS, "text")}
+_TAG_IN_MISC = re.compile(r"(?<=\t)(?:[^\t]*\|)?(?:name|NER?)=([^|\t]+)[^\t]*$")
 _LANGUAGE = re.compile(r"[a-z]{2,3}:(?=.)")
 
 
 def _cells(line: str) -> list[str]:
     # Not split(): a no-break space can be a token.
     line = line.strip(" \t\n")
+    line = _TAG_IN_MISC.sub(r"\1", line) if "=" in line else line  # CoNLL-U has the tag among its last column's notes
     return [cell.strip(" ") for cell in line.split("\t")] if "\t" in line else re.findall(r"[^ ]+", line)
 
 
@@ -89,6 +91,8 @@ def read_conll(path: Path, lines: Lines, tokens: str | None, tags: str | None) -
         start = 0
         for number, line in enumerate(lines(), start=1):
             cells = _cells(line)
+            if width >= 10 and len(cells) == width and re.fullmatch(r"\d+[-.]\d+", cells[0]):
+                continue  # CoNLL-U gives a contraction a line of its own, above those of its words
             if tag == width - 1 and len(cells) > width and cells[tag].startswith(("B-", "I-")) and "\t" not in line:
                 cells[tag:] = [" ".join(cells[tag:])]  # Label Studio writes a type with its spaces
             # A comment stands before a sentence. "#" with a tag is a token, but any word could be a bare type.

@@ -10,7 +10,7 @@ from clues_eval.errors import InputError
 from clues_eval.utils.progress import note
 
 FASTTEXT_MARK = "__label__"
-_FASTTEXT_LABEL = re.compile(rf"(?:^|\s+){FASTTEXT_MARK}([^\s,;|]+)(?=\s|$)")
+_FASTTEXT_LABEL = re.compile(rf"(?:^|\s+){FASTTEXT_MARK}([^\s,;|]+)(?=,?\s|$)")
 _BETWEEN_LABELS = re.compile(rf"({FASTTEXT_MARK}[^\s,;|]+)[,;|]\s*(?={FASTTEXT_MARK})")
 _NUMBER_FIRST = re.compile(r"\s*(-?\d+)(?: +(.*))?\s*", re.DOTALL)
 
@@ -31,7 +31,9 @@ def read_fasttext(path: Path, lines: Lines) -> RecordTable:
         text = _FASTTEXT_LABEL.sub("", line).strip().removeprefix(", ")  # fastText's own scripts add the comma
         if FASTTEXT_MARK in text:
             raise ValueError(f"a {FASTTEXT_MARK} has no space around it; for a table, give --input-format csv")
-        if "\t" in line and re.fullmatch(r'"(?:[^"]|"")*"', text):  # saved as TSV, with its quoting
+        if re.match(r"\S*(\t|, )", line) and re.fullmatch(
+            r'"(?:[^"]|"")*"', text
+        ):  # saved as a table, with its quoting
             text = text[1:-1].replace('""', '"')
         return {"label": _FASTTEXT_LABEL.findall(line) or None, "text": text}
 

@@ -82,6 +82,8 @@ def test_editing_the_task_file_changes_what_a_method_is_asked(imported, tmp_path
         (["Low", "high"], ["--ordinal", "--label-names", "low,high"], {"labels": ("low", "high"), "ordinal": True}),
         (["a", "b", "a; b"], [], {"labels": ("a", "b"), "max_answers": None, "allows_empty": False}),
         (['["a"]', '["a", "b"]', "[]"], [], {"labels": ("a", "b"), "max_answers": None, "allows_empty": True}),
+        (["a", "b", "c", "a b", "b c"], [], {"labels": ("a", "b", "c"), "max_answers": None}),
+        (["card", "fee", "card fee"], [], {"labels": ("card", "card fee", "fee"), "max_answers": 1}),
         (["Food, drink", "Travel"], [], {"labels": ("Food, drink", "Travel"), "max_answers": 1}),
     ],
 )

@@ -22,6 +22,9 @@ def columns(line, sentences=None, top="", between="\n"):
 FILES = {
     "tag first": columns("{tag} {word}"),
     "tag in the middle": columns("{n}\t{word}\t{tag}\t-\tann", top="# sent_id = 1\n"),
+    "conll-u": columns(
+        "{n}\t{word}\t{lemma}\tX\t_\t_\t0\tdep\t_\tSpaceAfter=No|name={tag}", top="1-2" + "\t_" * 9 + "\n"
+    ),
     "lemma first": columns("{lemma} NN {word} {tag}"),
     "chunks last": columns("{word} {tag} B-NP"),
     "empty last column": columns("doc_{s} {word} {tag} O"),

@@ -159,6 +159,10 @@ ENTITIES = {
         for t, v in spans(lambda s, e, k, _: {"start": s, "end": e, "entity": k, "value": "x"})
     ),
     "tuples in a cell": table_text([["text", "entities"], *([text, repr(some)] for text, some in marked())]),
+    "datasets": jsonl(
+        {"text": t, "spans": {key: [span[key] for span in v] for key in ("start", "end", "label")}}
+        for t, v in spans(plain_span)
+    ),
     "names alone": jsonl({"text": t, "entities": v} for t, v in spans(lambda s, e, k, name: {"text": name, "type": k})),
     "names by type": jsonl({"text": t, "label": {k: [t[s:e]] for s, e, k in some}} for t, some in marked()),
     "cluener": jsonl({"text": t, "label": {k: {t[s:e]: [[s, e - 1]]} for s, e, k in some}} for t, some in marked()),
@@ -189,6 +193,13 @@ QUESTIONS = {
 def test_several_annotators_answers_are_alternatives(imported, form):
     task = imported(jsonl(QUESTIONS[form](f"Ann Lee left on day {n}.") for n in range(12)), kind="mrc")
     assert {(item.gold[0], len(item.gold)) for item in task.test} == {(frozenset({"Ann"}), 2)}
+
+
+def test_a_label_studio_project_with_spans_and_choices_gives_each_kind_its_own(imported):
+    span = {"from_name": "label", "value": studio_span(0, 6, "WORD", "ticket")}
+    content = json.dumps(rows(lambda text, labels: studio_task(text, {"result": [span, *choices(labels)["result"]]})))
+    assert labels_of(imported(content, "--shots", "all")) == TICKETS
+    assert entities_of(imported(content, "--shots", "all", kind="ner")) == {text: ["ticket"] for text in TICKETS}
 
 
 def test_input_format_names_the_reader_outright(imported):
