@@ -130,7 +130,8 @@ def read_task(
     reading = file_options(kind, **options)
     is_rows = isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data)
     files = list(data) if isinstance(data, list | tuple) and not is_rows else [data]
-    sources = [DataSource(file, f"train{n}" if len(files) > 1 else "row") for n, file in enumerate(files, start=1)]
+    sources = [DataSource(file, f"train{number}", is_split=True) for number, file in enumerate(files, start=1)]
+    sources = sources if len(files) > 1 else [DataSource(files[0])]
     has_test = test is not None or bool(test_sheet)
     if has_test:
         own = replace(reading, text=test_text or reading.text, label=test_label or reading.label, sheet=test_sheet)

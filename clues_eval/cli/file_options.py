@@ -42,7 +42,7 @@ class FileFlags:
         str | None, Option(metavar="UNIT[,inclusive]", help="How entities' offsets count: characters, tokens, ...")
     ] = None
     keep_repeats: Annotated[
-        bool | None, Option("--keep-repeats/--drop-repeats", help="Repeated rows. Default: only --test keeps them.")
+        bool | None, Option("--keep-repeats/--drop-repeats", help="Repeated rows. Default: given sets keep them.")
     ] = None
     skip_checks: Annotated[bool, Option("--skip-checks", help="Accept a file that looks misread.")] = False
 

@@ -54,6 +54,8 @@ class DataSource(NamedTuple):
     is_test: bool = False
     options: FileOptions | None = None
     """Its own format and columns, if they are unlike the other files'."""
+    is_split: bool = False
+    """Whether it is one of a benchmark's own training sets, which keeps its repeats as a test set does."""
 
 
 def read_examples(data: Data, options: FileOptions) -> LabelledData:
@@ -88,7 +90,7 @@ def read_labelled(sources: Sequence[DataSource], options: FileOptions, name: str
     found, reworded = _declared(found, Path(options.task_file)) if options.task_file else (found, {})
     items = []
     for one, reader, own in zip(sources, readers, files, strict=True):
-        kept = handle_repeats(own, info.kind, options.keep_repeats, one.is_test)
+        kept = handle_repeats(own, info.kind, options.keep_repeats, one.is_test or one.is_split)
         items.append(_items(one.id_prefix, reader, kept, found, reworded))
     return replace(found, files=items)
 

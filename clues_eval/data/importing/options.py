@@ -35,7 +35,7 @@ class FileOptions:
     input_format: str | None = None
     offsets: str | None = None
     keep_repeats: bool | None = None
-    """By default a given test set keeps its repeated rows, and training examples do not."""
+    """By default a given test set or split keeps its repeated rows, and other examples do not."""
     skip_checks: bool = False
 
     @property

@@ -1,4 +1,4 @@
-"""Rows that repeat an earlier row. Training examples drop them by default, and a given test set keeps them."""
+"""Rows that repeat an earlier row. By default a given test set or split keeps them, and other examples do not."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from clues_eval.errors import InputError
 from clues_eval.protocol import Kind, Query
 
 
-def handle_repeats(answered: Sequence[AnsweredRow], kind: Kind, keep: bool | None, is_test: bool) -> list[AnsweredRow]:
+def handle_repeats(answered: Sequence[AnsweredRow], kind: Kind, keep: bool | None, is_given: bool) -> list[AnsweredRow]:
     """Return one file's rows, with or without its repeats as `--keep-repeats` says, and report them."""
     distinct: dict[Query, list[AnsweredRow]] = {}
     repeated, conflicts = [], []
@@ -31,11 +31,11 @@ def handle_repeats(answered: Sequence[AnsweredRow], kind: Kind, keep: bool | Non
     report_rows(f"{fate}, though an earlier one has the same text and another answer", conflicts)
     if kind == "mrc":
         distinct = {query: [_merged(entries)] for query, entries in distinct.items()}
-    if not (is_test if keep is None else keep):
+    if not (is_given if keep is None else keep):
         report_rows("left out, as a repeat", repeats, f"--keep-repeats would keep all {total:,} rows.")
         return [entry for entries in distinct.values() for entry in entries]
     if keep is None:
-        advice = f"A given test set keeps all its {total:,} rows, as with --keep-repeats; --drop-repeats thins it."
+        advice = f"A given set keeps all its {total:,} rows, as with --keep-repeats; --drop-repeats thins it."
         report_rows("kept, though it is a repeat", repeats, advice)
     return [entry._replace(gold=distinct[entry.query][0].gold) if kind == "mrc" else entry for entry in answered]
 

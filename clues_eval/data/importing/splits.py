@@ -17,7 +17,7 @@ from clues_eval.utils.progress import note
 _DEFAULT_SHOTS = ("10", "20", "30")
 _DEFAULT_SPLITS = 5
 _SAME_SIZE = 0.8
-"""Given training sets down to this share of the largest are splits of one size, since repeats may have been dropped."""
+"""Given training sets down to this share of the largest are splits of one size, since rows may have been left out."""
 TrainingSets = dict[tuple[int, int], tuple[Item, ...]]
 
 
@@ -42,7 +42,11 @@ def make_task(data: LabelledData, has_test: bool, options: SplitOptions, keep_te
         pool, test = drawing.hold_out(data.files[0], options.test_size, options.seed, data.source)
         files = [pool]
     files = _with_shared_ids(files)
-    sets = _given_sets(files, options) if len(files) > 1 else _drawn_sets(shots_of(files[0]), options)
+    sets = (
+        _given_sets(files, bool(data.info.labels), options)
+        if len(files) > 1
+        else _drawn_sets(shots_of(files[0]), options)
+    )
     everything = tuple({item.id: item for items in files for item in items}.values())
     sampling = "per-label" if options.per_label else "stratified"
     return Task(data.info, tuple(test), sets, metric=data.metric, pool=everything, sampling=sampling)
@@ -117,9 +121,10 @@ def _drawn_sets(pool: Sequence[Shot], options: SplitOptions) -> TrainingSets:
     return sets
 
 
-def _given_sets(files: Sequence[Sequence[Item]], options: SplitOptions) -> TrainingSets:
+def _given_sets(files: Sequence[Sequence[Item]], has_labels: bool, options: SplitOptions) -> TrainingSets:
     """Files of one size are the splits of that shot count. A smaller count in `--shots` is drawn from within them."""
-    sizes = [_size(shots_of(items), options.per_label) for items in files]
+    # A repeated row counts as a shot, as it did for whoever published the file.
+    sizes = [_size([[item] for item in items] if has_labels else shots_of(items), options.per_label) for items in files]
     if not all(sizes):
         raise InputError(f"training file {sizes.index(0) + 1} has no example left; --keep-repeats keeps test texts")
     nominal: dict[int, int] = {}

@@ -22,7 +22,7 @@ def numbers(items):
 
 
 def test_each_training_file_is_a_split_of_its_size(imported, file):
-    given = {(12, 1): range(12), (12, 2): range(6, 17), (6, 1): range(30, 36)}
+    given = {(12, 1): range(12), (12, 2): range(6, 17), (6, 1): [30, 31, 32, 33, 34, 30]}
     first, *others = (file(f"{n}.csv", some) for n, some in enumerate(given.values()))
     test = ["--test", file("test.csv", range(50, 60))]
     task = imported(first, *others, *test)
