@@ -2,23 +2,13 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from clues_eval.api.importing import import_task
 from clues_eval.cli.file_options import FileFlags, with_file_flags
 from clues_eval.cli.options import Force, Seed
-
-if TYPE_CHECKING:
-    from clues_eval.data.importing.labelled import LabelledData
-
-
-def read_examples(flags: FileFlags, file: str) -> "LabelledData":
-    """Read a labelled file as its flags say."""
-    from clues_eval.data.importing.labelled import read_examples
-
-    return read_examples(file, flags.options())
 
 
 @with_file_flags
