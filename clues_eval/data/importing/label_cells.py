@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from clues_eval.data.importing.labels import tidy
@@ -29,8 +30,14 @@ class LabelCells(NamedTuple):
 
 def read_label_cells(rows: Sequence[LabelledRow], multi_label: bool | None) -> LabelCells:
     """Split each row's answer into labels, and find out whether the task is multi-label unless that is given."""
-    cells = _unbracketed([_by_name(row, parse_cell(row.answer)) for row in rows])
-    cells, width = _from_vectors(cells)
+    cells: list[Any] = []
+    width = None
+    for _, group in groupby(rows, key=lambda row: row.file):  # files that are read together may differ in form
+        own = list(group)
+        found, own_width = _from_vectors(_unbracketed([_by_name(row, parse_cell(row.answer)) for row in own]))
+        if width and own_width not in (None, width):
+            raise own[0].table.error(own[0].record, f"a vector of {own_width} labels, after a file with {width}")
+        cells, width = cells + found, width or own_width
     lists = [cell for cell in cells if isinstance(cell, list)]
     texts = [as_text(cell) for cell in cells if not isinstance(cell, list)]
     split, separator = bool(multi_label), _separator(set(texts), bool(multi_label))
@@ -39,6 +46,9 @@ def read_label_cells(rows: Sequence[LabelledRow], multi_label: bool | None) -> L
         parts = [part for text in texts if text not in alone for part in separator.split(text)]
         # "billing, late" is two labels if they also occur on their own; "Food, drink and tobacco" is one.
         split = 2 * sum(part in alone or part.isdecimal() for part in parts) > len(parts) > 0
+        # Beside lists of several, one known part is enough, unless the lists' own labels hold a separator.
+        listed = [as_text(part) for cell in lists if len(cell) > 1 for part in cell]
+        split |= bool(listed) and not alone.isdisjoint(parts) and not any(map(separator.search, listed))
         multi_label = split or any(len(cell) != 1 for cell in lists)
         if multi_label:
             source = rows[0].table.source

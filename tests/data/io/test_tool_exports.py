@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.support import table_text
+from tests.support import saved, table_text
 from tests.support.labelled_files import NAMES, TICKETS, entities_of, jsonl, labels_of, marked
 
 SINGLE = {text: labels[:1] for text, labels in TICKETS.items()}
@@ -95,6 +95,16 @@ def test_multi_hot_vectors_take_their_names_in_order(imported, write):
     content = cells(lambda labels: write(flags(labels)))
     assert labels_of(imported(content, "--shots", "all", "--label-names", ",".join(TOPICS))) == TICKETS
     assert "vectors of 3" in imported(content, "--label-names", "a,b", fails=True)
+
+
+def test_files_that_are_read_together_may_write_their_labels_differently(imported, tmp_path):
+    def labels(content, cell, *flags):
+        test = saved(tmp_path / "test.csv", table_text([["text", "labels"], ["one more text", cell]]))
+        return labels_of(imported(content, "--test", test, "--shots", "all", *flags))
+
+    found = labels(cells(flags), "0,2", "--label-names", ",".join(TOPICS))
+    assert found == TICKETS | {"one more text": ["account", "delivery"]}
+    assert labels(cells(repr), "account,new")["one more text"] == ["account", "new"]
 
 
 def test_one_hot_columns_are_named_together(imported):
