@@ -5,6 +5,8 @@ import csv
 import pytest
 
 from clues_eval import fit
+from clues_eval.data.importing.options import FileOptions
+from clues_eval.model_selection.review import read_training_data
 from tests.support import EXAMPLES, cli, saved, table_text
 from tests.support.own_data import RECIPES, TRAIN, weather_rows
 
@@ -62,3 +64,17 @@ def test_a_bad_call_is_refused_before_the_fit(tmp_path, monkeypatch, flags, mess
     monkeypatch.chdir(tmp_path)
     refused = cli("predict", "no-such-method", *flags, "--review", "review.csv")
     assert (refused.code, message in refused.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"), [("0,2", "02"), ([0, 1], "01"), ([1, 0, 1], "02"), ("2, x", "2x"), ([1, 0, 1, 0], None)]
+)
+def test_labels_are_added_to_multi_hot_vectors(written, meant):
+    vectors = [{"text": f"text number {n}", "label": [n % 2, n % 3 // 2, 1]} for n in range(12)]
+    sources, options = [vectors, [{"text": "one more", "label": written}]], FileOptions("classification")
+    if meant is None:
+        with pytest.raises(ValueError, match="a vector of 4 labels"):
+            read_training_data(sources, options)
+    else:
+        first, added = read_training_data(sources, options).files
+        assert [item.gold[0] for item in (*first[:2], *added)] == [{"2"}, {"0", "2"}, set(meant)]

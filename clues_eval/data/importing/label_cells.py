@@ -34,7 +34,10 @@ def read_label_cells(rows: Sequence[LabelledRow], multi_label: bool | None) -> L
     width = None
     for _, group in groupby(rows, key=lambda row: row.file):  # files that are read together may differ in form
         own = list(group)
-        found, own_width = _from_vectors(_unbracketed([_by_name(row, parse_cell(row.answer)) for row in own]))
+        written = _unbracketed([_by_name(row, parse_cell(row.answer)) for row in own])
+        found, own_width = _from_vectors(written)
+        if cells and own_width == 2 != width:  # in a short, added file, [0, 1] is two labels' numbers
+            found, own_width = written, None
         if width and own_width not in (None, width):
             raise own[0].table.error(own[0].record, f"a vector of {own_width} labels, after a file with {width}")
         cells, width = cells + found, width or own_width
