@@ -203,7 +203,9 @@ def fastest_decoder(model: Any) -> type[TreeDecoder | PlainDecoder]:
 
     def works(kind: type[TreeDecoder | PlainDecoder]) -> bool:
         decoder = kind(model, _TRIAL_PREFIX, Budget(64))
-        if isinstance(decoder, TreeDecoder) and len(decoder.cache.layers) < len(capabilities.transformer_layers(model)):
+        if isinstance(decoder, TreeDecoder) and len(decoder.cache.layers) < len(
+            capabilities.transformer_layers(model.base_model)
+        ):
             return False  # some layers mix tokens by other means than the attention function
         return capabilities.agree(_trial_results(decoder), expected, model.dtype)
 

@@ -1,5 +1,8 @@
 """Real architectures at a size that trains in a second."""
 
+import copy
+from functools import cache
+
 import torch
 import transformers as tf
 from tokenizers.processors import TemplateProcessing
@@ -8,6 +11,23 @@ _ENCODER = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2,
 _STEADY = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
 # Large weights, so that a wrong mask or position changes the scores by far more than rounding does.
 _DECODER = _ENCODER | {"num_key_value_heads": 1, "max_position_embeddings": 1024, "initializer_range": 0.3}
+_LOCAL = {"head_dim": 16, "sliding_window": 16, "layer_types": ["sliding_attention", "full_attention"]}
+_SOFT_CAPS = {"attn_logit_softcapping": 1.0, "final_logit_softcapping": 3.0, "query_pre_attn_scalar": 4}
+_VISION = {"vision_config": _ENCODER | {"num_hidden_layers": 3, "image_size": 32}, "mm_tokens_per_image": 4}
+_LONG_ROPE = {
+    "original_max_position_embeddings": 32,
+    "rope_parameters": {"rope_type": "longrope", "short_factor": [1.0] * 8, "long_factor": [4.0] * 8},
+}
+_OPT = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "ffn_dim": 64, "init_std": 0.3}
+_EXPERTS = {"num_local_experts": 2, "num_experts_per_tok": 2}
+_HYBRID = {
+    "head_dim": 16,
+    "layer_types": ["linear_attention", "full_attention"],
+    "mlp_only_layers": [0, 1],
+    **{f"linear_{part}_head_dim": 8 for part in ("key", "value")},
+    **{f"linear_num_{part}_heads": 2 for part in ("key", "value")},
+}
+_MODERN = {"local_attention": 8, "global_attn_every_n_layers": 2, "pad_token_id": 1, "initializer_range": 0.3}
 _CHAT = (
     "{{ bos_token }}Today is {{ strftime_now('%d %b %Y') }}.\n"
     "{% for m in messages %}<|start|>{{ m.role }}\n{{ m.content }}<|end|>\n{% endfor %}"
@@ -48,6 +68,20 @@ _MODELS = {
     "gpt_neox": (GPT2, tf.AutoModelForCausalLM, "gpt_neox", _DECODER),
     "mistral": (GPT2, tf.AutoModelForCausalLM, "mistral", _DECODER | {"sliding_window": None}),
     "sliding": (GPT2, tf.AutoModelForCausalLM, "mistral", _DECODER | {"sliding_window": 16}),
+    "gemma2": (GPT2, tf.AutoModelForCausalLM, "gemma2", _DECODER | _LOCAL | _SOFT_CAPS),
+    "gemma3": (GPT2, tf.AutoModelForCausalLM, "gemma3_text", _DECODER | _LOCAL),
+    "gemma3-vision": (GPT2, tf.AutoModelForCausalLM, "gemma3", {"text_config": _DECODER | _LOCAL, **_VISION}),
+    "phi": (GPT2, tf.AutoModelForCausalLM, "phi", _DECODER),
+    "phi3": (GPT2, tf.AutoModelForCausalLM, "phi3", _DECODER | {"pad_token_id": 0, "sliding_window": 16}),
+    "longrope": (GPT2, tf.AutoModelForCausalLM, "phi3", _DECODER | {"pad_token_id": 0} | _LONG_ROPE),
+    "opt": (GPT2, tf.AutoModelForCausalLM, "opt", _OPT),
+    "bloom": (GPT2, tf.AutoModelForCausalLM, "bloom", {"hidden_size": 32, "n_head": 2, "initializer_range": 0.3}),
+    "gpt_oss": (GPT2, tf.AutoModelForCausalLM, "gpt_oss", _DECODER | _LOCAL | _EXPERTS),
+    "qwen3_next": (GPT2, tf.AutoModelForCausalLM, "qwen3_next", _DECODER | _HYBRID),
+    "modernbert": (ROBERTA, tf.AutoModelForMaskedLM, "modernbert", _ENCODER | _MODERN),
+    "electra": (BERT, tf.AutoModelForMaskedLM, "electra", _ENCODER | _STEADY | {"embedding_size": 16}),
+    "albert": (BERT, tf.AutoModelForMaskedLM, "albert", _ENCODER | {"embedding_size": 16}),
+    "mpnet": (ROBERTA, tf.AutoModelForMaskedLM, "mpnet", _ENCODER | _STEADY | {"max_position_embeddings": 514}),
     "t5": (
         T5,
         tf.AutoModelForSeq2SeqLM,
@@ -60,14 +94,24 @@ _MODELS = {
 
 def save(name, folder):
     source, loader, architecture, sizes = _MODELS[name]
-    tokenizer = tf.AutoTokenizer.from_pretrained(source)
+    tokenizer = _tokenizer(source)
+    if name in ("llama", "chat") or name.startswith("gemma"):
+        tokenizer = copy.deepcopy(tokenizer)
     if name in ("llama", "chat"):
         tokenizer = _with_start_token(tokenizer, _CHAT if name == "chat" else None)
-    ending = {"eos_token_id": tokenizer.eos_token_id} if source == GPT2 else {}
-    config = tf.AutoConfig.for_model(architecture, vocab_size=len(tokenizer), **sizes, **ending)
+    if name.startswith("gemma"):
+        tokenizer.add_special_tokens({"mask_token": "<mask>"})
+    tokens = {"vocab_size": len(tokenizer)} | ({"eos_token_id": tokenizer.eos_token_id} if source == GPT2 else {})
+    nested = {"text_config": sizes["text_config"] | tokens} if "text_config" in sizes else tokens
+    config = tf.AutoConfig.for_model(architecture, **copy.deepcopy(sizes | nested))
     torch.manual_seed(0)
     loader.from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
+
+
+@cache
+def _tokenizer(source):
+    return tf.AutoTokenizer.from_pretrained(source)
 
 
 def _with_start_token(tokenizer, chat_template):

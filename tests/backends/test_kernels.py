@@ -1,0 +1,55 @@
+"""The CPU's linear layers give what torch's public ones give."""
+
+import copy
+
+import pytest
+import torch
+from transformers.pytorch_utils import Conv1D
+
+from clues_eval.backends import GenerativeLM, kernels
+from clues_eval.backends.tuning import unfreeze
+
+needs_onednn = pytest.mark.skipif(not kernels.has_onednn(), reason="this build of torch has no oneDNN operators")
+
+
+def output_and_gradients(model, inputs, dtype):
+    inputs = inputs.clone().requires_grad_()
+    with torch.autocast("cpu", torch.bfloat16, enabled=dtype == "bfloat16"):
+        output = model(inputs).float()
+    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    return [output, *torch.autograd.grad(output.square().sum(), [inputs, *trained])]
+
+
+@pytest.mark.parametrize("rows", [1, 37])
+@pytest.mark.parametrize("dtype", [pytest.param("float32", marks=needs_onednn), "bfloat16"])
+def test_outputs_and_gradients_equal_torchs_own_frozen_or_not(monkeypatch, dtype, rows):
+    monkeypatch.setattr(kernels, "onednn_for_float32", lambda: True)
+    torch.manual_seed(0)
+    plain = torch.nn.Sequential(torch.nn.Linear(24, 40), Conv1D(16, 40), torch.nn.Linear(16, 8, bias=False))
+    fast, inputs = copy.deepcopy(plain.requires_grad_(False)), torch.randn(1, rows, 24)
+    kernels.install(fast, "cpu", dtype)
+    assert not {type(layer) for layer in fast} & {torch.nn.Linear, Conv1D}
+    for _ in ("frozen", "unfrozen and changed"):
+        pairs = zip(*(output_and_gradients(model, inputs, dtype) for model in (fast, plain)), strict=True)
+        assert all((a - b).norm() <= (1e-5 if dtype == "float32" else 2e-2) * b.norm() for a, b in pairs)
+        for model in (fast, plain):
+            unfreeze(model)
+            model[0].weight.data *= 2
+
+
+@needs_onednn
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_packed_weight_multiplies_as_the_plain_one_does(dtype):
+    if dtype == torch.bfloat16 and not kernels.native_bfloat16():
+        pytest.skip("this CPU has no bfloat16 instructions")
+    rows, weight, bias = (torch.randn(shape).to(dtype) for shape in ((19, 70), (50, 70), (50,)))
+    expected = torch.nn.functional.linear(rows, weight, bias)
+    torch.testing.assert_close(kernels.product(rows, kernels.pack(weight), bias), expected, atol=1e-4, rtol=1e-2)
+
+
+def test_logits_stay_in_float32_under_a_lower_precision(tiny):
+    exact, rounded = (GenerativeLM(tiny("llama"), dtype=dtype) for dtype in ("float32", "bfloat16"))
+    ids = torch.tensor([[5, 6, 7]], device=rounded.model.device)
+    assert (rounded.model.dtype, rounded.model(ids).logits.dtype) == (torch.bfloat16, torch.float32)
+    scores = [model.score(["The rain"], [" fell", " rose up"]) for model in (exact, rounded)]
+    assert 0 < (scores[0] - scores[1]).abs().max() < 0.3

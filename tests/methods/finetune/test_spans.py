@@ -1,0 +1,43 @@
+"""Fine-tuning for answers that are spans."""
+
+import pytest
+
+from clues_eval import Query, load_method
+from tests.support import example
+from tests.support.tasks import AWKWARD, NAMES, READING
+
+QUICK = {"learning_rate": 3e-3, "epochs": 150, "stop_loss": 0.03}
+
+
+@pytest.mark.parametrize("task", [READING, NAMES])
+@pytest.mark.parametrize(("method", "name"), [("classic-ft", "bert"), ("prompt-ft", "roberta"), ("classic-ft", "t5")])
+def test_an_answer_near_the_end_of_a_long_context_is_found(tiny, task, method, name):
+    filler = "the rain fell on the hills and on the sea . "
+    train = [example(filler * count + "Then Maria came .", "Who?", "Maria") for count in (0, 3, 5)]
+    predictor = load_method(method, model=tiny(name), window=40, **QUICK).fit(task, train, 0)
+    [found] = predictor.predict([Query(filler * 12 + "Then Maria came .", "Who?")])
+    assert (set(found.answer), predictor.facts()["items_cut"]) == ({"Maria"}, 1)
+
+
+@pytest.mark.parametrize("task", [READING, NAMES])
+@pytest.mark.parametrize(("method", "name"), [("classic-ft", "bert"), ("prompt-ft", "roberta")])
+def test_spans_are_cut_from_the_original_text(tiny, task, method, name):
+    train = [example(f"  我在 🙂 met ({span}) in İzmir.", "Who?", span) for span in AWKWARD]
+    predictor = load_method(method, model=tiny(name), **QUICK).fit(task, train, 0)
+    assert [list(found.answer) for found in predictor.predict([e.query for e in train])] == [[s] for s in AWKWARD]
+
+
+@pytest.mark.parametrize("task", [READING, NAMES])
+@pytest.mark.parametrize(("method", "name"), [("classic-ft", "bert"), ("prompt-ft", "bert"), ("classic-ft", "t5")])
+def test_an_answer_that_is_not_in_its_context_is_never_taught(tiny, task, method, name):
+    lost = example("We saw Moody 's report.", "Who?", "MOODY S")
+    train = [lost, example("Ann left.", "Who?", "Ann"), example("It rained.", "Who?")]
+    predictor = load_method(method, model=tiny(name), epochs=1).fit(task, train, 0)
+    assert predictor.featurize(lost) == []
+    assert predictor.facts()["examples_skipped"] == 1
+
+
+def test_a_tagger_gives_positions_in_the_whole_context(tiny):
+    train = [example("  Ann met Bob .", "Who?", "Ann", "Bob")]
+    [found] = load_method("classic-ft", model=tiny("bert"), **QUICK).fit(NAMES, train, 0).predict([train[0].query])
+    assert list(found.positions) == [(2, 5), (10, 13)]
