@@ -21,7 +21,7 @@ def predictions(run):
 
 if __name__ == "__main__":
     options = arguments(__doc__)
-    load_method("auto", model=MODEL).checkpoint().frozen("masked")  # the download is not timed
+    load_method("auto", model=MODEL).checkpoint().shared_model("masked")  # the download is not timed
     command = ["auto", "--model", MODEL, "--suite", "starter", "--tasks", TASK, "--out"]
     cells = list(product((10, 20, 30), range(1, 3 if options.quick else 6)))
     with tempfile.TemporaryDirectory() as scratch:

@@ -59,7 +59,10 @@ if __name__ == "__main__":
     parser.add_argument("corpora", type=Path)
     parser.add_argument("--splits", type=int, default=3)
     options = parser.parse_args()
-    peer_python(), load_method("embed", model=MODEL, device="cpu").checkpoint().frozen("none")  # loading is not timed
+    (
+        peer_python(),
+        load_method("embed", model=MODEL, device="cpu").checkpoint().shared_model("sentence"),
+    )  # loading is not timed
     with tempfile.TemporaryDirectory() as scratch:
         suite = Path(scratch) / "suite"
         for task, file in TASKS.items():

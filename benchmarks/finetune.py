@@ -1,12 +1,14 @@
 """Five sst2 cells of each fine-tuning family, beside a plain `transformers.Trainer` script for each cell."""
 
 import tempfile
+from dataclasses import asdict
 from statistics import fmean
 
-from harness import arguments, ask_peer, finish, official_task, peer_python, run_command, timed
+from harness import arguments, ask_peer, default_dtype, finish, official_task, peer_python, run_command, timed
 from scipy.stats import ttest_rel
 
 from clues_eval import load_method, load_run
+from clues_eval.backends import Recipe
 from clues_eval.text.templates import fluent, render
 
 METHOD = (
@@ -28,7 +30,7 @@ def peer_job(family, task, split, model, recipe):
     def pairs(items):
         return [(text_of(family, info, item.query), info.labels.index(min(item.gold[0]))) for item in items]
 
-    job = {"model": model, "recipe": recipe, "labels": len(info.labels)}
+    job = {"model": model, "recipe": recipe, "dtype": default_dtype(), "labels": len(info.labels)}
     job |= {"train": pairs(task.train(30, split)), "test": pairs(task.test)}
     if family == "prompt-ft":
         return job | {"label_words": [info.label_words[label] for label in info.labels]}
@@ -38,7 +40,7 @@ def peer_job(family, task, split, model, recipe):
 
 def compare(options, family, model, epochs, splits):
     task = official_task(options, "sst2")
-    recipe = load_method(family, model=model).chosen_recipe() | {"epochs": epochs}
+    recipe = asdict(Recipe(**load_method(family, model=model).chosen_recipe())) | {"epochs": epochs}
     settings = ["--model", model, "--set", f"epochs={epochs}", "--set", "stop_loss=0", "--set", "device=cpu"]
     with tempfile.TemporaryDirectory() as out:
         seconds = run_command(
@@ -77,5 +79,8 @@ def compare(options, family, model, epochs, splits):
 if __name__ == "__main__":
     options = arguments(__doc__)
     plan = "distilbert/distilbert-base-uncased", 2, range(1, 4 if options.quick else 6)
-    peer_python(), load_method("prompt-ft", model=plan[0]).checkpoint().frozen("masked")  # downloads are not timed
+    (
+        peer_python(),
+        load_method("prompt-ft", model=plan[0]).checkpoint().shared_model("masked"),
+    )  # downloads are not timed
     finish(options, [compare(options, family, *plan) for family in ("prompt-ft", "classic-ft")], 2, METHOD)

@@ -7,6 +7,7 @@ import functools
 import json
 import os
 import platform
+import resource
 import shutil
 import subprocess
 import sys
@@ -21,17 +22,26 @@ HERE = Path(__file__).parent
 PEERS = HERE.parent / ".peers"
 REQUIREMENTS = HERE / "peers/requirements.txt"
 RELEASE = "a9b70de"
+PEER_MEMORY = 12 * 2**30
 
 
-def arguments(description, parts=()):
-    """Parse the common flags. A benchmark with several `parts` also takes `--only`."""
+def arguments(description, parts=(), **counts):
+    """Parse the common flags, `--only` if there are several `parts`, and a number for each of `counts`."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--quick", action="store_true", help="a smaller job, of under five minutes on two cores")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--data", help="the official data; default: CLUES_DATA, then the cache")
     if parts:
         parser.add_argument("--only", choices=parts, help="run one part of the benchmark")
+    for name, meaning in counts.items():
+        parser.add_argument(f"--{name}", type=int, help=meaning)
     return parser.parse_args()
+
+
+def default_dtype():
+    from clues_eval.backends.hardware import Hardware
+
+    return Hardware.choose("cpu", "auto").dtype
 
 
 def official_task(options, name):
@@ -103,13 +113,18 @@ def peer_python():
     return python
 
 
-def ask_peer(script, job):
-    """Runs a script of `peers/` on our number of threads. It reads a job as JSON, and its last line is its answer."""
+def ask_peer(script, job, python=None, environment=os.environ):
+    """Run a script of `peers/` on our number of threads, under a memory cap. It reads and writes JSON."""
     import torch
 
-    environment = os.environ | {"OMP_NUM_THREADS": str(torch.get_num_threads())}
-    command = [peer_python(), HERE / "peers" / script]
-    done = subprocess.run(command, input=json.dumps(job), env=environment, capture_output=True, text=True)
+    def cap_memory():
+        resource.setrlimit(resource.RLIMIT_DATA, (PEER_MEMORY, PEER_MEMORY))
+
+    environment = environment | {"OMP_NUM_THREADS": str(torch.get_num_threads())}
+    command = [python or peer_python(), HERE / "peers" / script]
+    done = subprocess.run(
+        command, input=json.dumps(job), env=environment, capture_output=True, text=True, preexec_fn=cap_memory
+    )
     if done.returncode:
         sys.exit(f"{script} failed:\n{done.stderr[-3000:]}")
     return json.loads(done.stdout.splitlines()[-1])
@@ -125,7 +140,7 @@ def finish(options, rows, target, method):
         "agree": all(row["agree"] for row in rows),
         "method": method,
         "quick": options.quick,
-        "machine": f"{platform.machine()}, {torch.get_num_threads()} threads, float32",
+        "machine": f"{platform.machine()}, {torch.get_num_threads()} threads, {default_dtype()}",
         "rows": rows,
     }
     if options.json:

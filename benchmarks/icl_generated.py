@@ -5,6 +5,6 @@ from in_context import METHOD, compare
 
 if __name__ == "__main__":
     options = arguments(__doc__)
-    plan = (120, 2, [1, 2]) if options.quick else (None, 8, [1, 2])
-    row = compare(options, "conll03", *plan, lambda ours, theirs: ours.raw == theirs, constrained=False)
+    items = 120 if options.quick else None
+    row = compare(options, "conll03", items, [1, 2], lambda ours, theirs: ours.raw == theirs, constrained=False)
     finish(options, [row], 8, METHOD)

@@ -1,17 +1,20 @@
 """One cell of `icl` beside lm-evaluation-harness."""
 
-from harness import ask_peer, official_task, timed
+import random
+
+from harness import ask_peer, default_dtype, official_task, timed
 
 from clues_eval import load_method
 
 MODEL = "HuggingFaceTB/SmolLM2-135M"
 METHOD = (
-    "Seconds an item. Ours includes encoding the prefix. The peer is timed on a fixed sample of the same prompts, "
-    "at its best batch size. Neither side's start-up counts."
+    "Seconds an item. Ours includes encoding the prefix. The peer runs the same prompts in the same precision, on a "
+    "fixed sample of 20 items or for ten minutes (with --quick, 4 items or one minute), at the batch size that was "
+    "fastest on the first few. Neither side's start-up counts. In bfloat16, a fifth of the answers may differ."
 )
 
 
-def compare(options, name, items, sample, batch_sizes, same, **settings):
+def compare(options, name, items, batch_sizes, same, **settings):
     """`same(ours, theirs)` says whether two answers agree."""
     task, method = official_task(options, name), load_method("icl", model=MODEL, device="cpu", **settings)
     train, queries = [item.example for item in task.train(30, 1)], [item.query for item in task.test[:items]]
@@ -22,23 +25,25 @@ def compare(options, name, items, sample, batch_sizes, same, **settings):
         return predictor, predictor.predict(queries)
 
     (predictor, ours), seconds = timed(cell)
-    sampled = [index * len(queries) // sample + index % 3 for index in range(sample)]
+    sampled = random.Random(0).sample(range(len(queries)), 4 if options.quick else 20)
     job = {
         "model": MODEL,
-        "prompts": [predictor.answerer.layout.text(queries[index]) for index in sampled],
+        "dtype": default_dtype(),
+        "prompts": [predictor.prompt.text(queries[index]) for index in sampled],
         "labels": task.info.labels,
-        "max_new_tokens": predictor.answerer.max_new_tokens,
-        "batch_sizes": batch_sizes,
+        "max_new_tokens": predictor.max_new_tokens,
+        "batch_sizes": batch_sizes[:1] if options.quick else batch_sizes,
+        "seconds": 60 if options.quick else 600,
     }
     peer = ask_peer("lm_eval_peer.py", job)
-    best = min(peer["seconds"], key=peer["seconds"].get)
+    agreeing = [same(ours[index], theirs) for index, theirs in zip(sampled, peer["answers"], strict=False)]
     return {
         "task": name,
         "items": len(queries),
-        "peer_items": sample,
-        "peer_batch_size": int(best),
+        "peer_items": len(agreeing),
+        "peer_batch_size": peer["batch_size"],
         "ours": seconds / len(queries),
-        "peer": peer["seconds"][best] / sample,
-        "ratio": peer["seconds"][best] / sample / (seconds / len(queries)),
-        "agree": all(same(ours[index], theirs) for index, theirs in zip(sampled, peer["answers"], strict=True)),
+        "peer": peer["seconds_an_item"],
+        "ratio": peer["seconds_an_item"] / (seconds / len(queries)),
+        "agree": sum(agreeing) >= len(agreeing) * (1 if default_dtype() == "float32" else 0.8),
     }

@@ -1,4 +1,4 @@
-"""lm-evaluation-harness on given prompts, at each batch size. Loading and a first small request are not timed."""
+"""lm-evaluation-harness on given prompts, at its fastest batch size. Loading and a warm-up are not timed."""
 
 import json
 import sys
@@ -8,7 +8,7 @@ from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
 
 job = json.load(sys.stdin)
-model = HFLM(job["model"], dtype="float32", device="cpu")
+model = HFLM(job["model"], dtype=job["dtype"], device="cpu")
 
 
 def ranked(prompts):
@@ -25,10 +25,21 @@ def generated(prompts):
 
 work = ranked if job.get("labels") else generated
 work(["Question: Who?\nAnswer: Ann\n\nQuestion: Who?\nAnswer:"])
-seconds = {}
-for size in job["batch_sizes"]:
-    model.batch_size_per_gpu = size
+answers, spent = [], {}
+
+
+def run(size):
+    """Answer the next prompts as one batch."""
+    model.batch_size_per_gpu, prompts = size, job["prompts"][len(answers) :][:size]
     started = time.perf_counter()
-    answers = work(job["prompts"])
-    seconds[size] = time.perf_counter() - started
-print(json.dumps({"answers": answers, "seconds": seconds}))
+    answers.extend(work(prompts))
+    seconds, items = spent.get(size, (0, 0))
+    spent[size] = seconds + time.perf_counter() - started, items + len(prompts)
+
+
+for size in job["batch_sizes"]:
+    run(size)
+best = min(spent, key=lambda size: spent[size][0] / spent[size][1])
+while len(answers) < len(job["prompts"]) and sum(seconds for seconds, _ in spent.values()) < job["seconds"]:
+    run(best)
+print(json.dumps({"answers": answers, "batch_size": best, "seconds_an_item": spent[best][0] / spent[best][1]}))

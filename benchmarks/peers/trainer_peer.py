@@ -58,6 +58,7 @@ with tempfile.TemporaryDirectory() as scratch:
         report_to="none",
         disable_tqdm=True,
         use_cpu=True,
+        bf16=job["dtype"] == "bfloat16",
     )
     trainer = tf.Trainer(
         scorer,

@@ -15,7 +15,7 @@ _CPU_PADDED_TOKENS, _CPU_PADDING = 2048, 64  # past this much padding, another p
 _GPU_MEMORY_SHARE, _GPU_MOST_TOKENS, _MPS_TOKENS = 0.2, 32768, 4096
 
 
-class Budget(NamedTuple):
+class TokenBudget(NamedTuple):
     """How large a batch may be."""
 
     tokens: int
@@ -23,18 +23,18 @@ class Budget(NamedTuple):
     """The most padding tokens in a batch. None means that texts are concatenated in order, and not padded."""
 
 
-def padded_budget(hardware: Hardware, bytes_per_token: int) -> Budget:
+def padded_budget(hardware: Hardware, bytes_per_token: int) -> TokenBudget:
     """The budget of padded batches. On a GPU it follows the total memory, not the free one, so that a run repeats."""
     if hardware.is_cpu:
-        return Budget(_CPU_PADDED_TOKENS, _CPU_PADDING)
+        return TokenBudget(_CPU_PADDED_TOKENS, _CPU_PADDING)
     tokens = _MPS_TOKENS
     if torch.device(hardware.device).type == "cuda":
         memory = torch.cuda.get_device_properties(hardware.device).total_memory
         tokens = min(int(_GPU_MEMORY_SHARE * memory / bytes_per_token), _GPU_MOST_TOKENS)
-    return Budget(tokens, tokens // 4)
+    return TokenBudget(tokens, tokens // 4)
 
 
-def make_batches(lengths: Sequence[int], budget: Budget) -> list[list[int]]:
+def make_batches(lengths: Sequence[int], budget: TokenBudget) -> list[list[int]]:
     """Group the indices of texts of these lengths into batches. A text over the budget gets a batch of its own."""
     order = range(len(lengths)) if budget.max_padding is None else sorted(range(len(lengths)), key=lengths.__getitem__)
     batches: list[list[int]] = []
@@ -53,7 +53,7 @@ def map_batches(
     compute: Callable[[list[T]], Sequence[R]],
     items: Sequence[T],
     lengths: Sequence[int],
-    budget: Budget,
+    budget: TokenBudget,
     description: str | None = None,
 ) -> list[R]:
     """Apply `compute` to the items batch by batch, and return one result for each item, in the items' order."""

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from clues_eval.backends import capabilities
-from clues_eval.backends.batching import Budget, pad
+from clues_eval.backends.batching import TokenBudget, pad
 from clues_eval.backends.decoder import Continuation, Ids, NextTokens, Step, common_length, next_tokens, numbered
 from clues_eval.backends.kv_cache import KVCache
 
@@ -23,21 +23,23 @@ class TreeDecoder:
     that lets each token see only the prefix and its own ancestors. So questions about one context read it once.
     """
 
-    def __init__(self, model: Any, prefix: Ids, budget: Budget) -> None:
+    def __init__(self, model: Any, prefix: Ids, budget: TokenBudget) -> None:
         self.model, self.prefix_length, self.cache = model, len(prefix), KVCache()
         self.gpu_tokens = None if model.device.type == "cpu" else min(budget.tokens, _GPU_TREE_TOKENS)
         if prefix:
             ids, positions = torch.tensor([prefix], device=model.device), torch.arange(len(prefix), device=model.device)
             self.cache.forward(model, 0, positions, None, input_ids=ids, logits_to_keep=1)
 
-    def plan(self, prompts: Sequence[Ids], continuations: Sequence[Sequence[Ids]] | None) -> tuple[list[int], Budget]:
+    def plan(
+        self, prompts: Sequence[Ids], continuations: Sequence[Sequence[Ids]] | None
+    ) -> tuple[list[int], TokenBudget]:
         costs = [
             len(ids) - common_length(before, ids[:-1]) for before, ids in zip([[], *prompts], prompts, strict=False)
         ]
         if continuations is None:
-            return costs, Budget(self.gpu_tokens or _CPU_GENERATED_TOKENS)
+            return costs, TokenBudget(self.gpu_tokens or _CPU_GENERATED_TOKENS)
         costs = [cost + sum(len(ids) - 1 for ids in some) for cost, some in zip(costs, continuations, strict=True)]
-        return costs, Budget(self.gpu_tokens or _CPU_SCORED_TOKENS)
+        return costs, TokenBudget(self.gpu_tokens or _CPU_SCORED_TOKENS)
 
     def start(self, prompts: Sequence[Ids]) -> Step:
         tree = _TokenTree(prompts)
@@ -105,13 +107,15 @@ class _TokenTree:
 class PlainDecoder:
     """Runs padded batches through the model's plain `forward`, which every causal model allows."""
 
-    def __init__(self, model: Any, prefix: Ids, budget: Budget) -> None:
+    def __init__(self, model: Any, prefix: Ids, budget: TokenBudget) -> None:
         self.model, self.prefix, self.budget = model, list(prefix), budget
 
-    def plan(self, prompts: Sequence[Ids], continuations: Sequence[Sequence[Ids]] | None) -> tuple[list[int], Budget]:
+    def plan(
+        self, prompts: Sequence[Ids], continuations: Sequence[Sequence[Ids]] | None
+    ) -> tuple[list[int], TokenBudget]:
         rows = [len({tuple(ids[:-1]) for ids in some}) for some in continuations] if continuations else None
         costs = [self._prefix_cost() + len(ids) for ids in prompts]
-        return [cost * (rows[n] if rows else 1) for n, cost in enumerate(costs)], Budget(self.budget.tokens)
+        return [cost * (rows[n] if rows else 1) for n, cost in enumerate(costs)], TokenBudget(self.budget.tokens)
 
     def _prefix_cost(self) -> int:
         return len(self.prefix)
@@ -154,7 +158,7 @@ class PlainDecoder:
 class CachedDecoder(PlainDecoder):
     """Encodes the prefix once, into transformers' own cache, and gives each row of a batch a copy of it."""
 
-    def __init__(self, model: Any, prefix: Ids, budget: Budget) -> None:
+    def __init__(self, model: Any, prefix: Ids, budget: TokenBudget) -> None:
         super().__init__(model, prefix, budget)
         names = ("cache", "past_key_values", "cache_params")  # it differs by release and by architecture
         self.cache_name = next(name for name in names if capabilities.accepts(model, name))
@@ -199,10 +203,10 @@ class CachedDecoder(PlainDecoder):
 def fastest_decoder(model: Any) -> type[TreeDecoder | PlainDecoder]:
     """The first way of decoding that the model's config allows, and that gives its plain results in a trial."""
     simple = capabilities.attention_types(model.config) <= {"full_attention", "sliding_attention"}
-    expected = _trial_results(PlainDecoder(model, _TRIAL_PREFIX, Budget(64)))
+    expected = _trial_results(PlainDecoder(model, _TRIAL_PREFIX, TokenBudget(64)))
 
     def works(kind: type[TreeDecoder | PlainDecoder]) -> bool:
-        decoder = kind(model, _TRIAL_PREFIX, Budget(64))
+        decoder = kind(model, _TRIAL_PREFIX, TokenBudget(64))
         if isinstance(decoder, TreeDecoder) and len(decoder.cache.layers) < len(
             capabilities.transformer_layers(model.base_model)
         ):

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 import torch
 
-from clues_eval.backends.batching import Budget
+from clues_eval.backends.batching import TokenBudget
 
 Ids = Sequence[int]
 
@@ -36,7 +36,9 @@ Step = Callable[[Sequence[Continuation]], NextTokens]
 class Decoder(Protocol):
     """A generative model that has been given a prefix."""
 
-    def plan(self, prompts: Sequence[Ids], continuations: Sequence[Sequence[Ids]] | None) -> tuple[list[int], Budget]:
+    def plan(
+        self, prompts: Sequence[Ids], continuations: Sequence[Sequence[Ids]] | None
+    ) -> tuple[list[int], TokenBudget]:
         """The cost in tokens of each prompt, and the budget of a batch. Without continuations, for generating."""
 
     def start(self, prompts: Sequence[Ids]) -> Step:

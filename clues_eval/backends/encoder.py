@@ -7,7 +7,7 @@ from typing import Any, ClassVar, TypeVar
 import torch
 
 from clues_eval.backends import capabilities, hooks
-from clues_eval.backends.batching import Budget, map_batches
+from clues_eval.backends.batching import TokenBudget, map_batches
 from clues_eval.backends.cache import ACTIVATIONS, Tensors
 from clues_eval.backends.checkpoint import Head
 from clues_eval.backends.packing import Batch, EncoderInput
@@ -102,7 +102,7 @@ class Encoder(PretrainedModel):
         """Run `compute` on batches: packed without padding on a CPU, if the model allows, and padded otherwise."""
         base, lengths = self.model.base_model, [len(text.ids) for text in inputs]
         if self.checkpoint.is_cpu and len(inputs) > 1 and self.can_pack:
-            return map_batches(lambda some: compute(Batch(base, [some])), inputs, lengths, Budget(_PACK_TOKENS))
+            return map_batches(lambda some: compute(Batch(base, [some])), inputs, lengths, TokenBudget(_PACK_TOKENS))
         budget = self._padded_budget(extra_bytes_per_token)
         return map_batches(lambda some: compute(Batch(base, [[text] for text in some])), inputs, lengths, budget)
 

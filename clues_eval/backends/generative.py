@@ -85,6 +85,7 @@ class GenerativeLM(PretrainedModel):
     head: ClassVar[Head] = "generative"
 
     def _load(self) -> Any:
+        self._decoders: dict[bool, Decoder] = {}
         self.set_prefix("")
         self._is_copy = self.checkpoint.dtype == "float32"
         # A model that is never trained needs no float32 weights, which would double a large one's memory.
@@ -104,7 +105,7 @@ class GenerativeLM(PretrainedModel):
         """Set the text that goes ahead of every prompt, such as instructions and demonstrations."""
         pieces = [Piece(line) for line in prefix.splitlines(keepends=True)] if isinstance(prefix, str) else prefix
         self.prefix = Prefix(self.tokenizer, pieces)
-        self._decoders: dict[bool, Decoder] = {}
+        self._decoders.clear()
 
     @property
     def prefix_ids(self) -> list[int]:

@@ -53,7 +53,7 @@ class Hardware:
 def _has_bfloat16(device: str) -> bool:
     kind = torch.device(device).type
     if kind == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return kind == "cpu" and kernels.native_bfloat16()
 
 

@@ -1,6 +1,6 @@
 """Running a part of a model through its own `forward`, so that no code here has to know how it is wired."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
@@ -69,7 +69,7 @@ def output_of(module: Any, forward: Callable[[], Any]) -> Any:
 
 
 @contextmanager
-def starting_at(layers: Sequence[Any], start: int, states: torch.Tensor, tuple_length: int) -> Iterator[None]:
+def starting_at(layers: Any, start: int, states: torch.Tensor, tuple_length: int) -> Iterator[None]:
     """Skip the layers below `start`, and give that layer these hidden states.
 
     `tuple_length` is the length of the tuple that a layer returns, or 0 if it returns a bare tensor.

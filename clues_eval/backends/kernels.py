@@ -105,7 +105,8 @@ def _linear(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | Non
     if count > 2 * _ROW_MULTIPLE and count % _ROW_MULTIPLE:
         rows = functional.pad(rows, (0, 0, 0, -count % _ROW_MULTIPLE))
     with torch.autocast("cpu", enabled=False):
-        outputs: torch.Tensor = _LinearFunction.apply(rows, weight, bias, copy.of(weight, dtype))
+        packed = copy.of(weight, dtype)
+        outputs: torch.Tensor = _LinearFunction.apply(rows, weight, bias, packed)  # type: ignore[no-untyped-call]
     return outputs[:count].view(*inputs.shape[:-1], -1)
 
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeVar
 import torch
 
 from clues_eval.backends import capabilities, hooks, training, tuning
-from clues_eval.backends.batching import Budget, padded_budget
+from clues_eval.backends.batching import TokenBudget, padded_budget
 from clues_eval.backends.checkpoint import Checkpoint, Head
 from clues_eval.backends.training import Recipe
 from clues_eval.backends.usage import record_model
@@ -136,7 +136,7 @@ class PretrainedModel:
         with self.checkpoint.autocast(), torch.set_grad_enabled(self.model.training and torch.is_grad_enabled()):
             yield
 
-    def _padded_budget(self, extra_bytes_per_token: int = 0) -> Budget:
+    def _padded_budget(self, extra_bytes_per_token: int = 0) -> TokenBudget:
         per_token = _ACTIVATION_BYTES * self.checkpoint.hidden_size + extra_bytes_per_token
         return padded_budget(self.checkpoint, per_token)
 

@@ -1,16 +1,20 @@
 """The back end that turns each text into one vector."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
 import torch
 from torch.nn.functional import normalize
 
-from clues_eval.backends.batching import map_batches
+from clues_eval.backends.batching import chunks, map_batches
 from clues_eval.backends.cache import ACTIVATIONS, Tensors
 from clues_eval.backends.checkpoint import Head
 from clues_eval.backends.encoder import Encoder, as_list
 from clues_eval.backends.pretrained import PretrainedModel
+from clues_eval.utils.progress import track
+
+_FIXED_BATCH_TOKENS = 160
+_MANY_TEXTS = 200  # with fewer, filling up the batches would cost more than batching saves
 
 
 class SentenceEncoder(PretrainedModel):
@@ -42,18 +46,25 @@ class SentenceEncoder(PretrainedModel):
     def embed(self, texts: Sequence[str]) -> torch.Tensor:
         """Return a vector of unit length for each text, as (texts, width). Long texts are cut."""
         if self.num_frozen_layers is not None:
-            return torch.stack(self._vectors(as_list(texts)))
+            return torch.stack([v for chunk in self._chunks(texts) for v in self._vectors(chunk)])
 
-        def compute(some: list[str]) -> list[Tensors]:
-            return [(vector,) for vector in self._vectors(some)]
-
-        name = "sentence", self._encoder is None, self.max_length
-        found = ACTIVATIONS.get(self.checkpoint, name, as_list(texts), compute)
-        return torch.stack([vector for (vector,) in found]).to(self.checkpoint.device)
+        name, checkpoint = ("sentence", self._encoder is None, self.max_length), self.checkpoint
+        if checkpoint.is_cpu and not self._encoder and len(as_list(texts)) >= _MANY_TEXTS:
+            found = ACTIVATIONS.get_each(checkpoint, (*name, "fixed shapes"), texts, self._in_fixed_shapes)
+        else:
+            found = [
+                one
+                for chunk in self._chunks(texts)
+                for one in ACTIVATIONS.get(checkpoint, name, chunk, lambda some: [(v,) for v in self._vectors(some)])
+            ]
+        return torch.stack([vector for (vector,) in found]).to(checkpoint.device)
 
     def add_soft_prompt(self, length: int = 20) -> None:
         """Not offered for sentence embeddings."""
         raise ValueError("a SentenceEncoder takes no soft prompt; use unfreeze() or add_lora()")
+
+    def _chunks(self, texts: Sequence[str]) -> Iterable[Sequence[str]]:
+        return [as_list(texts)] if self.model.training else chunks(as_list(texts), self.checkpoint, "embedding")
 
     def _vectors(self, texts: Sequence[str]) -> list[torch.Tensor]:
         if self._encoder:
@@ -62,11 +73,29 @@ class SentenceEncoder(PretrainedModel):
         with self._running():
             return map_batches(self._through_own_modules, texts, lengths, self._padded_budget())
 
+    def _in_fixed_shapes(self, texts: list[str]) -> list[Tensors]:
+        """Embed texts in batches of one length, filled up to a fixed size, so that none affects another's rounding."""
+        by_length: dict[int, list[str]] = {}
+        for text in texts:
+            by_length.setdefault(self._features([text])["input_ids"].shape[1], []).append(text)
+        batches = [
+            (same[start : start + size], size)
+            for length, same in by_length.items()
+            for size in [max(_FIXED_BATCH_TOKENS // length, 1)]
+            for start in range(0, len(same), size)
+        ]
+        vectors: dict[str, torch.Tensor] = {}
+        with self._running():
+            for batch, size in track(batches, "embedding"):
+                vectors.update(zip(batch, self._through_own_modules((batch * size)[:size]), strict=False))
+        return [(vectors[text].clone(),) for text in texts]
+
     def _through_own_modules(self, texts: list[str]) -> list[torch.Tensor]:
+        return list(normalize(self.model(self._features(texts))["sentence_embedding"].float()))
+
+    def _features(self, texts: list[str]) -> dict[str, Any]:
         prompt = self.model.prompts.get(self.model.default_prompt_name)
         texts = [text.encode(errors="replace").decode() for text in texts]  # a tokenizer refuses a lone surrogate
-        features = self.model.preprocess(
-            texts, prompt=prompt, processing_kwargs={"text": {"max_length": self.max_length}}
-        )
-        on_device = {name: v.to(self.checkpoint.device) if torch.is_tensor(v) else v for name, v in features.items()}
-        return list(normalize(self.model(on_device)["sentence_embedding"].float()))
+        limit = {"text": {"max_length": self.max_length}}
+        features = self.model.preprocess(texts, prompt=prompt, processing_kwargs=limit)
+        return {name: v.to(self.checkpoint.device) if torch.is_tensor(v) else v for name, v in features.items()}

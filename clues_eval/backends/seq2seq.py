@@ -5,21 +5,23 @@ from typing import Any
 
 import torch
 
-from clues_eval.backends.batching import Budget, pad, padding_mask
+from clues_eval.backends.batching import TokenBudget, pad, padding_mask
 from clues_eval.backends.decoder import Continuation, Ids, NextTokens, Step, next_tokens, numbered
 
 
 class Seq2SeqDecoder:
     """Encodes the prefix again with each prompt, since the encoder reads in both directions."""
 
-    def __init__(self, model: Any, prefix: Ids, budget: Budget) -> None:
+    def __init__(self, model: Any, prefix: Ids, budget: TokenBudget) -> None:
         self.model, self.prefix, self.budget = model, prefix, budget
 
-    def plan(self, prompts: Sequence[Ids], continuations: Sequence[Sequence[Ids]] | None) -> tuple[list[int], Budget]:
+    def plan(
+        self, prompts: Sequence[Ids], continuations: Sequence[Sequence[Ids]] | None
+    ) -> tuple[list[int], TokenBudget]:
         costs = [len(self.prefix) + len(ids) for ids in prompts]
         if continuations is not None:
             costs = [cost + sum(map(len, some)) for cost, some in zip(costs, continuations, strict=True)]
-        return costs, Budget(self.budget.tokens // 2)  # half is left for padding
+        return costs, TokenBudget(self.budget.tokens // 2)  # half is left for padding
 
     def start(self, prompts: Sequence[Ids]) -> Step:
         model, padding = self.model, self.model.config.pad_token_id

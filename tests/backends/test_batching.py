@@ -5,7 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clues_eval.backends.batching import Budget, make_batches, map_batches
+from clues_eval.backends.batching import TokenBudget, make_batches, map_batches
 from clues_eval.backends.cache import ActivationCache
 from clues_eval.backends.hardware import Hardware
 from clues_eval.backends.training import Recipe, train
@@ -15,7 +15,7 @@ CPU, GPU = Hardware("cpu", "float32"), Hardware("cuda", "bfloat16")
 
 @given(st.lists(st.integers(1, 60), max_size=30), st.integers(1, 100), st.none() | st.integers(0, 40))
 def test_batches_hold_each_text_once_and_keep_to_the_budget(lengths, tokens, max_padding):
-    batches = make_batches(lengths, Budget(tokens, max_padding))
+    batches = make_batches(lengths, TokenBudget(tokens, max_padding))
     order = [index for batch in batches for index in batch]
     assert (order if max_padding is None else sorted(order)) == list(range(len(lengths)))
     for sizes in ([lengths[index] for index in batch] for batch in batches if len(batch) > 1):
@@ -32,10 +32,10 @@ def test_a_batch_that_runs_out_of_memory_is_halved_and_so_are_later_ones():
             raise torch.OutOfMemoryError
         return [2 * number for number in batch]
 
-    assert map_batches(double, range(16), [1] * 16, Budget(8)) == list(range(0, 32, 2))
+    assert map_batches(double, range(16), [1] * 16, TokenBudget(8)) == list(range(0, 32, 2))
     assert sizes == [8, 4, *[2] * 8]
     with pytest.raises(torch.OutOfMemoryError):
-        map_batches(double, [101], [1], Budget(8))
+        map_batches(double, [101], [1], TokenBudget(8))
 
 
 @pytest.mark.parametrize("most", [8, 2])

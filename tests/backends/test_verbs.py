@@ -5,6 +5,7 @@ import torch
 import transformers
 
 from clues_eval.backends import MASK, Encoder, GenerativeLM, MaskedLM, Recipe, SentenceEncoder
+from clues_eval.backends.cache import ACTIVATIONS
 from clues_eval.backends.usage import recording_models
 from tests.support.tiny_models import GPT2
 
@@ -72,3 +73,17 @@ def test_a_sentence_transformer_keeps_its_pooling_dense_layer_length_and_prompt(
         "steps"
     ]
     assert model.embed(texts)[:, 0].sum() < expected[:, 0].sum()
+
+
+def test_an_embedding_is_the_same_to_the_bit_whichever_texts_were_embedded_before(tiny, tmp_path, starter):
+    from sentence_transformers import SentenceTransformer
+
+    reference = SentenceTransformer(tiny("headless"), device="cpu")
+    reference.save(str(tmp_path), create_model_card=False)
+    texts = [f"{item.query.context} {number}" for number in range(6) for item in starter["sentiment"].test]
+    model = SentenceEncoder(str(tmp_path), device="cpu")
+    alone = model.embed(texts)
+    torch.testing.assert_close(alone, reference.encode(texts, convert_to_tensor=True, normalize_embeddings=True))
+    ACTIVATIONS.clear()
+    model.embed(texts[:-30:-1]), model.embed(texts[:20:-1])
+    assert torch.equal(model.embed(texts), alone)

@@ -1,6 +1,5 @@
 """The words that `predict --explain` says a method leans on."""
 
-
 import pytest
 
 from tests.support import cli, read_rows, saved, write_rows

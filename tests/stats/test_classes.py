@@ -1,6 +1,5 @@
 """The measures by class, against scikit-learn on the plain labels."""
 
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st

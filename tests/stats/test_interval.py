@@ -1,6 +1,5 @@
 """The interval, the paired test and Holm's correction, in theory and in simulation."""
 
-
 import numpy as np
 import pytest
 from hypothesis import given

@@ -1,6 +1,6 @@
 """The frozen masked model of `auto`, and the cache of the features that are read from it."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, Protocol
 
 import torch
@@ -15,7 +15,7 @@ _MASK_DEPTHS = (0.875, 1)
 _LARGEST_HALF = 60_000
 
 
-class FeatureRequest(Protocol):
+class FeatureRequest(Hashable, Protocol):
     """Features to read from the frozen model. It is their key in the cache, so it must hold all that they depend on."""
 
     def texts(self, backbone: "Backbone") -> list[SuffixedText]:

@@ -110,4 +110,5 @@ def pointer_heads(agreements: Sequence[torch.Tensor]) -> torch.Tensor:
 def _word_tokens(window: AlignedWindow, num_tokens: int) -> torch.Tensor:
     """(words, tokens): 1 where the token is part of the word."""
     first, last = torch.tensor([word[2:] for word in window.words], dtype=torch.long).reshape(-1, 2).T[..., None]
-    return ((first <= torch.arange(num_tokens)) & (torch.arange(num_tokens) <= last)).float()
+    tokens = torch.arange(num_tokens)
+    return (tokens.ge(first) & tokens.le(last)).float()

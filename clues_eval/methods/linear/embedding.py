@@ -7,7 +7,6 @@ from typing import Any
 import torch
 from torch.nn.functional import normalize
 
-from clues_eval.backends.batching import chunks
 from clues_eval.backends.first_release import FirstReleaseSentenceEncoder
 from clues_eval.backends.sentence import SentenceEncoder
 from clues_eval.backends.training import Recipe
@@ -56,7 +55,7 @@ class EmbeddingFeatures:
     def rows(self, queries: Sequence[Query]) -> Any:
         length, limit = self.backend.tokenizer.length, self.backend.max_length
         self.notes["items_cut"] = sum(any(length(text) > limit for text in query.segments) for query in queries)
-        return torch.cat([self._vectors(chunk) for chunk in chunks(queries, self.backend.checkpoint)]).cpu().numpy()
+        return self._vectors(queries).cpu().numpy()
 
     def state(self) -> dict[str, Any]:
         return {"own_pooling": not isinstance(self.backend, FirstReleaseSentenceEncoder)}
