@@ -21,6 +21,7 @@ from clues_eval.data.items import Item
 from clues_eval.data.task import unlocated
 from clues_eval.data.task_file import read_task_file
 from clues_eval.errors import InputError, listing
+from clues_eval.metrics import MetricName
 from clues_eval.protocol import TaskInfo
 from clues_eval.utils.progress import note
 
@@ -43,7 +44,7 @@ class LabelledData:
     source: str = ""
     """The first file's name, for messages."""
     credits: Mapping[str, str] = field(default_factory=dict)
-    metric: str = "s1"
+    metric: MetricName = "s1"
 
 
 class DataSource(NamedTuple):

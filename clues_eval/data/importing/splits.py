@@ -9,7 +9,7 @@ from statistics import median
 from clues_eval.data.importing import drawing
 from clues_eval.data.importing.labelled import LabelledData
 from clues_eval.data.items import Item
-from clues_eval.data.sampling import Shot, draw, shots_of, stratum
+from clues_eval.data.sampling import Sampling, Shot, draw, shots_of, stratum
 from clues_eval.data.task import Task
 from clues_eval.errors import InputError, listing
 from clues_eval.utils.progress import note
@@ -35,6 +35,8 @@ class SplitOptions:
 def make_task(data: LabelledData, has_test: bool, options: SplitOptions, keep_test_texts: bool) -> Task:
     """Build a task from its training files and, with `has_test`, from the test set that is its last file."""
     _check(data, has_test, options)
+    files: Sequence[Sequence[Item]]
+    test: Sequence[Item]
     if has_test:
         files, test = data.files[:-1], data.files[-1]
         files = [drawing.without_test_texts(items, test, data.source, keep_test_texts) for items in files]
@@ -48,7 +50,7 @@ def make_task(data: LabelledData, has_test: bool, options: SplitOptions, keep_te
         else _drawn_sets(shots_of(files[0]), options)
     )
     everything = tuple({item.id: item for items in files for item in items}.values())
-    sampling = "per-label" if options.per_label else "stratified"
+    sampling: Sampling = "per-label" if options.per_label else "stratified"
     return Task(data.info, tuple(test), sets, metric=data.metric, pool=everything, sampling=sampling)
 
 
@@ -71,7 +73,7 @@ def _check(data: LabelledData, has_test: bool, options: SplitOptions) -> None:
 def _with_shared_ids(files: Sequence[Sequence[Item]]) -> list[list[Item]]:
     """An example that several files have is one item of the pool."""
     known: dict[object, Item] = {}
-    shared = []
+    shared: list[list[Item]] = []
     for items in files:
         seen = Counter[object]()
         shared.append([])

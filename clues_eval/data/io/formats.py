@@ -58,7 +58,7 @@ def open_table(
         table = read_in_memory(data, options)
     if table.from_token_rows:
         return table
-    if named in TOOLS:
+    if named and named in TOOLS:
         return TOOLS[named].read(table)
     # Flat rows that are to be labelled are written out again, so they must stay as they are.
     if named in (None, "json", "jsonl") and (labelled or _is_nested(table)):

@@ -32,7 +32,8 @@ def read(table: RecordTable) -> RecordTable:
     """Return a record for each task. Of several annotations, the ground truth or the commonest is taken."""
     if not _is_full(table):
         return table.converted(partial(_flat, has_ids="annotation_id" in table.columns))
-    disputed, controls = set(), set()
+    disputed: set[str] = set()
+    controls: set[str] = set()
 
     def task(record: Record) -> Iterator[Record]:
         row = record.values
