@@ -8,9 +8,11 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from statistics import fmean
 from typing import Literal
 
-from clues_eval.data.predictions import dump_predictions, score_predictions
+from clues_eval.data.predictions import dump_predictions
+from clues_eval.data.scoring import scores_in
 from clues_eval.data.task import Task, unlocated
 from clues_eval.errors import AdapterError, Pending
+from clues_eval.metrics import METRICS
 from clues_eval.runner.cell import Cell
 from clues_eval.runner.store import RunFolder
 from clues_eval.runner.workers.job import Job, JobFailure, JobResult, Worker, WorkerLost
@@ -99,8 +101,9 @@ class Dispatcher:
                 self._log(info, cell, "done by another process", started)
             elif isinstance(outcome := self._run_with_retries(worker, cell), JobResult):
                 self._store(cell, outcome)
-                score = score_predictions(self.tasks[cell.task].test, outcome.predictions)["s1"]
-                self._log(info, cell, f"S1 {score:.1f}", started)
+                task = self.tasks[cell.task]
+                score = fmean(scores_in(task.metric, task.test, outcome.predictions))
+                self._log(info, cell, f"{METRICS[task.metric]} {score:.1f}", started)
             elif isinstance(outcome.error, Pending):
                 if self._pending.get(cell) != str(outcome.error):
                     self._pending[cell] = str(outcome.error)
