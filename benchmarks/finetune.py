@@ -9,7 +9,7 @@ from scipy.stats import ttest_rel
 
 from clues_eval import load_method, load_run
 from clues_eval.backends import Recipe
-from clues_eval.text.templates import fluent, render
+from clues_eval.text.templates import normalize_cloze, render
 
 METHOD = (
     "Seconds for all cells: one command of ours, and a script of the peer's for each, all with its start-up. "
@@ -21,7 +21,9 @@ METHOD = (
 def text_of(family, task, query):
     if family == "classic-ft":
         return f"{query.question} {', '.join(task.labels)}[SEP]{query.context.strip()}"
-    return "".join("{mask}" if field == "mask" else text for text, field in fluent(render(task, query, "cloze")))
+    return "".join(
+        "{mask}" if field == "mask" else text for text, field in normalize_cloze(render(task, query, "cloze"))
+    )
 
 
 def peer_job(family, task, split, model, recipe):

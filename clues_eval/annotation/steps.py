@@ -11,7 +11,7 @@ from clues_eval.data.task import Task
 from clues_eval.metrics import item_s1
 from clues_eval.protocol import Answer, Prediction
 from clues_eval.text.segments import segment_names
-from clues_eval.text.spans import units
+from clues_eval.text.spans import pretokenize
 
 # The official mnli data misspells a label. It is corrected only on the screen, so that the data's hash stays.
 _CORRECTED_QUESTIONS = {"entailment, contraction, or neutral?": "entailment, contradiction, or neutral?"}
@@ -84,5 +84,5 @@ def steps_for(annotator: Annotator, tasks: Mapping[str, Task]) -> list[Step]:
 
 def _gaps_and_words(text: str) -> list[str]:
     """The text cut into gaps and words in turn. The browser joins them into spans, and so needs no offsets."""
-    cuts = [0, *(offset for span in units(text) for offset in span), len(text)]
+    cuts = [0, *(offset for span in pretokenize(text) for offset in span), len(text)]
     return [text[start:end] for start, end in pairwise(cuts)]

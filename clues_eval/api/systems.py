@@ -43,7 +43,7 @@ def open_runs(
     opened = distinct([found[place] for place in sorted(found)])
     if metric is None:
         # A run from before its task file named a metric follows the runs beside it.
-        own = {task: sheet.metric for run in opened for task, sheet in run.tasks.items() if sheet.metric != "s1"}
+        own = {task: meta.metric for run in opened for task, meta in run.tasks.items() if meta.metric != "s1"}
         return [run.in_metric(own) for run in opened]
     infos = {task: info for run in opened for task, info in run.infos.items() if tasks is None or task in tasks}
     reasons = {task: why for task, info in infos.items() if (why := why_inapplicable(as_metric(metric), info))}

@@ -133,7 +133,7 @@ def _run_notes(board: "Board", runs: Sequence[Run]) -> list[str]:
     from clues_eval.report.notes import caveats_of, floor_notes
 
     floors = [run.tasks for run in runs if run.method["name"] == "majority"]
-    strategies = {task: sheets[task].floor.strategy for sheets in floors for task in board.floors if task in sheets}
+    strategies = {task: metas[task].floor.strategy for metas in floors for task in board.floors if task in metas}
     shown = {group for system in board.systems for group in system.scores}
     in_table = [replace(run, cells=[r for group in shown for r in run.groups.get(group, [])]) for run in runs]
     return [*floor_notes(strategies), *caveats_of(in_table)]

@@ -15,7 +15,7 @@ from clues_eval.backends.packing import Batch, EncoderInput
 from clues_eval.backends.prefix import Prefix
 from clues_eval.backends.pretrained import PretrainedModel
 from clues_eval.backends.seq2seq import Seq2SeqDecoder
-from clues_eval.text.templates import Piece
+from clues_eval.text.templates import PromptPiece
 from clues_eval.text.tokens import Token
 
 _IGNORED_LABEL = -100
@@ -101,9 +101,9 @@ class GenerativeLM(PretrainedModel):
         self._decoders.clear()
         return super()._top_layers(count)
 
-    def set_prefix(self, prefix: str | Sequence[Piece]) -> None:
+    def set_prefix(self, prefix: str | Sequence[PromptPiece]) -> None:
         """Set the text that goes ahead of every prompt, such as instructions and demonstrations."""
-        pieces = [Piece(line) for line in prefix.splitlines(keepends=True)] if isinstance(prefix, str) else prefix
+        pieces = [PromptPiece(line) for line in prefix.splitlines(keepends=True)] if isinstance(prefix, str) else prefix
         self.prefix = Prefix(self.tokenizer, pieces)
         self._decoders.clear()
 
@@ -131,7 +131,10 @@ class GenerativeLM(PretrainedModel):
         """
         if not all(as_list(continuations)):
             raise ValueError("a continuation is empty")
-        split = [self.split([Piece(prompt)], [[Piece(text)] for text in continuations]) for prompt in as_list(prompts)]
+        split = [
+            self.split([PromptPiece(prompt)], [[PromptPiece(text)] for text in continuations])
+            for prompt in as_list(prompts)
+        ]
         fitting = [self._checked(tokens, max(map(len, ids))) for tokens, ids in split]
         return torch.tensor(self.score_ids(fitting, [ids for _, ids in split])).reshape(
             len(prompts), len(continuations)
@@ -139,7 +142,9 @@ class GenerativeLM(PretrainedModel):
 
     def generate(self, prompts: Sequence[str], max_new_tokens: int = 64, stop: str | None = "\n") -> list[Generation]:
         """Continue each prompt greedily, up to `stop` or the model's end token."""
-        fitting = [self._checked(self.prefix.tokens([Piece(prompt)]), max_new_tokens) for prompt in as_list(prompts)]
+        fitting = [
+            self._checked(self.prefix.tokens([PromptPiece(prompt)]), max_new_tokens) for prompt in as_list(prompts)
+        ]
         decode, end_ids = self.tokenizer.pretrained.decode, self.end_ids
         found = self.generate_ids(fitting, lambda _: GreedyHypothesis(decode, end_ids, stop), max_new_tokens)
         return [Generation(one.text, one.done) for one in found]
@@ -153,7 +158,7 @@ class GenerativeLM(PretrainedModel):
         return [token.id for token in tokens]
 
     def split(
-        self, prompt: Sequence[Piece], continuations: Sequence[Sequence[Piece]]
+        self, prompt: Sequence[PromptPiece], continuations: Sequence[Sequence[PromptPiece]]
     ) -> tuple[list[Token], list[tuple[int, ...]]]:
         """Tokenise a prompt and its continuations for `score_ids`, as the whole texts would be."""
         if not self.checkpoint.is_seq2seq:

@@ -10,7 +10,7 @@ from clues_eval.backends.checkpoint import Head
 from clues_eval.backends.encoder import Encoder, as_list
 from clues_eval.backends.packing import Batch, EncoderInput
 from clues_eval.errors import InputError
-from clues_eval.text.templates import MASK, Piece
+from clues_eval.text.templates import MASK, PromptPiece
 from clues_eval.text.tokens import Token, mask_positions, truncate
 
 __all__ = ["MASK", "EncoderOutput", "MaskedLM", "SuffixedText"]
@@ -60,7 +60,7 @@ class MaskedLM(Encoder):
             raise InputError(f"the model {self.checkpoint.name!r} is not a masked language model, which a cloze needs")
         return super()._load()
 
-    def fill_masks(self, clozes: Sequence[Sequence[str | Piece]]) -> list[torch.Tensor]:
+    def fill_masks(self, clozes: Sequence[Sequence[str | PromptPiece]]) -> list[torch.Tensor]:
         """Return each cloze's log-probabilities, as (masks, vocabulary).
 
         A cloze is a list of strings and `MASK`s, so that `[MASK]` in a user's text stays text. If it does not fit
@@ -76,11 +76,11 @@ class MaskedLM(Encoder):
         with self._running():
             return self._vocabulary_logits(states).log_softmax(-1)
 
-    def _cloze_tokens(self, cloze: Sequence[str | Piece]) -> list[Token]:
+    def _cloze_tokens(self, cloze: Sequence[str | PromptPiece]) -> list[Token]:
         if MASK not in cloze:
             raise ValueError("a cloze needs at least one clues_eval.backends.MASK among its parts")
         longest = max((part for part in cloze if isinstance(part, str)), key=len, default=None)
-        pieces = [Piece(p, "context" if p is longest else None) if isinstance(p, str) else p for p in cloze]
+        pieces = [PromptPiece(p, "context" if p is longest else None) if isinstance(p, str) else p for p in cloze]
         return self.tokenizer.add_special_tokens(truncate(self.tokenizer.encode(pieces), self.max_text_length))
 
     def inspect(self, texts: Sequence[SuffixedText], layers: Sequence[int]) -> list[EncoderOutput]:

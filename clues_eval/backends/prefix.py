@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from clues_eval.backends.decoder import common_length
-from clues_eval.text.templates import Piece
+from clues_eval.text.templates import PromptPiece
 from clues_eval.text.tokens import Token, Tokenizer
 
 _TAIL_PIECES = 8
@@ -18,7 +18,7 @@ class Prefix:
         length: The number of tokens of the whole prefix.
     """
 
-    def __init__(self, tokenizer: Tokenizer, pieces: Sequence[Piece]) -> None:
+    def __init__(self, tokenizer: Tokenizer, pieces: Sequence[PromptPiece]) -> None:
         self.tokenizer, self._tail = tokenizer, pieces[-_TAIL_PIECES:]
         ids, start = [token.id for token in tokenizer.encode(pieces)], tokenizer.start_ids
         ids = ids if ids[: len(start)] == start else start + ids  # a chat template may spell it itself
@@ -26,12 +26,12 @@ class Prefix:
         held_back = min(_HELD_BACK_TOKENS, tail_length)
         self.ids, self.length, self._skip = ids[: len(ids) - held_back], len(ids), tail_length - held_back
 
-    def tokens(self, prompt: Sequence[Piece]) -> list[Token]:
+    def tokens(self, prompt: Sequence[PromptPiece]) -> list[Token]:
         """The tokens that follow `ids`. Only the end of the prefix is tokenised again."""
         return self.tokenizer.encode([*self._tail, *prompt])[self._skip :]
 
     def split(
-        self, prompt: Sequence[Piece], continuations: Sequence[Sequence[Piece]]
+        self, prompt: Sequence[PromptPiece], continuations: Sequence[Sequence[PromptPiece]]
     ) -> tuple[list[Token], list[tuple[int, ...]]]:
         """Tokenise a prompt with each continuation, and split them where their tokens first differ."""
         tokens = self.tokens(prompt)

@@ -78,10 +78,10 @@ def _from_entry(path: Path, data: Location | None) -> Run:
         row_of(stored.cell, stored.facts, score_predictions(tasks[stored.task].test, predictions[stored.cell]), None)
         for stored in entry.cells
     ]
-    sheets = {name: found.tasks[name] for name in tasks}
+    metas = {name: found.tasks[name] for name in tasks}
     items, infos = {name: task.test for name, task in tasks.items()}, {name: task.info for name, task in tasks.items()}
-    run = Run(found.name, found.suite, found.method, sheets, found.cells, path, [], items, rows, infos, predictions)
+    run = Run(found.name, found.suite, found.method, metas, found.cells, path, [], items, rows, infos, predictions)
     # Like a run's folder, an entry opens with its scores in S1, and each task keeps its own metric as the default.
     run = run.in_metric("s1")
-    sheets = {name: replace(sheet, metric=tasks[name].metric) for name, sheet in run.tasks.items()}
-    return replace(run, tasks=sheets, training_sets={name: task.training_sets for name, task in tasks.items()})
+    metas = {name: replace(meta, metric=tasks[name].metric) for name, meta in run.tasks.items()}
+    return replace(run, tasks=metas, training_sets={name: task.training_sets for name, task in tasks.items()})

@@ -14,7 +14,7 @@ from clues_eval.errors import InputError, explain
 from clues_eval.leaderboard.packing import pack, unpack
 from clues_eval.protocol import Prediction
 from clues_eval.runner.cell import Cell
-from clues_eval.runner.results import CellResult, Results, TaskSheet
+from clues_eval.runner.results import CellResult, Results, TaskMetadata
 from clues_eval.stats.summary import summarise
 from clues_eval.utils.files import as_json, digest, read_stored
 
@@ -88,7 +88,7 @@ class Entry(_Stored):
     environment: dict[str, Any]
     summary: list[SummaryRow]
     tasks: dict[str, dict[str, Annotated[Any, _Packed]]]
-    """Each task's `TaskSheet`, with the `prompts` hash and `method_version` of the run where they are known."""
+    """Each task's `TaskMetadata`, with the `prompts` hash and `method_version` of the run where they are known."""
     answers: dict[str, Annotated[list[StoredAnswer], _Packed]]
     """Each distinct answer once, which keeps an entry small."""
     cells: list[StoredCell]
@@ -96,17 +96,17 @@ class Entry(_Stored):
     @cached_property
     def results(self) -> Results:
         """The entry as statistics and tables take it."""
-        sheets = {task: TaskSheet.from_json(stored) for task, stored in self.tasks.items()}
+        metas = {task: TaskMetadata.from_json(stored) for task, stored in self.tasks.items()}
         cells = []
         for stored in self.cells:
-            sheet = sheets[stored.task]
-            per_item = (stored.scores, stored.predictions, stored.positions or sheet.ids, sheet.ids, sheet.clusters)
+            meta = metas[stored.task]
+            per_item = (stored.scores, stored.predictions, stored.positions or meta.ids, meta.ids, meta.clusters)
             if len(set(map(len, per_item))) > 1:
                 raise ValueError(f"{stored.cell} does not have one prediction and one score for each item")
             answers = [self.answers[stored.task][index] for index in stored.predictions]
             facts = {"environment": self.environment, **stored.facts}
             cells.append(CellResult(stored.cell, stored.scores, answers, facts, bias=stored.bias or 0.0))
-        return Results(self.name, self.suite, self.method, sheets, cells)
+        return Results(self.name, self.suite, self.method, metas, cells)
 
     @cached_property
     def marked_results(self) -> Results:
@@ -132,8 +132,8 @@ class Entry(_Stored):
     def dump(self) -> str:
         """Return the text of the entry's file."""
         stored = self.model_dump()
-        for sheet in stored["tasks"].values():
-            sheet |= {key: pack(sheet[key]) for key in _PER_ITEM}
+        for meta in stored["tasks"].values():
+            meta |= {key: pack(meta[key]) for key in _PER_ITEM}
         stored["answers"] = {task: pack(answers) for task, answers in stored["answers"].items()}
         for cell in stored["cells"]:
             cell |= {key: pack(cell[key], always=key == "positions") for key in ("predictions", "scores", "positions")}
@@ -179,7 +179,7 @@ def entry_of(
         method=dict(results.method),
         environment=environment,
         summary=summary_rows(results),
-        tasks={task: {**(provenance or {}).get(task, {}), **sheet.to_json()} for task, sheet in results.tasks.items()},
+        tasks={task: {**(provenance or {}).get(task, {}), **meta.to_json()} for task, meta in results.tasks.items()},
         answers={task: list(known) for task, known in answers.items()},
         cells=cells,
     )

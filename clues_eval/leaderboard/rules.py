@@ -38,16 +38,16 @@ def violations(results: Results, declared: Declarations, partial: bool = True) -
     if not results.tasks:
         yield "there is no task with scores on an official split under the default template"
     suite = benchmark(results.suite)
-    for task, sheet in results.tasks.items():
+    for task, meta in results.tasks.items():
         pinned = suite.tasks.get(task)
-        if pinned is None or pinned.data_hash != sheet.data_hash:
+        if pinned is None or pinned.data_hash != meta.data_hash:
             yield f"{task}: the data hash is not that of an official task; your own suites and the starter never rank"
             continue
         present = [shots for shots in pinned.splits if Group(task, shots) in results.groups]
         required = present if partial and present else suite.required_shots(task)
         yield from _grid_faults(results, task, {n: pinned.splits[n] for n in sorted({*present, *required})})
-        if present and sheet.scored_in != pinned.metric:
-            yield f"{task}: it is scored in {sheet.scored_in}, and the leaderboard is in {pinned.metric}"
+        if present and meta.scored_in != pinned.metric:
+            yield f"{task}: it is scored in {meta.scored_in}, and the leaderboard is in {pinned.metric}"
 
 
 def _grid_faults(results: Results, task: str, splits: Mapping[int, int]) -> Iterator[str]:

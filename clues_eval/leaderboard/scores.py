@@ -8,7 +8,7 @@ from clues_eval.data.scoring import scores_and_bias
 from clues_eval.data.task import Task
 from clues_eval.leaderboard.entry import Entry, summary_rows
 from clues_eval.leaderboard.rules import violations
-from clues_eval.runner.results import TaskSheet
+from clues_eval.runner.results import TaskMetadata
 from clues_eval.utils.files import digest
 
 _TOLERANCE = 2e-4  # stored figures have four decimals
@@ -22,7 +22,7 @@ def entry_faults(entry: Entry, official_task: Callable[[str], Task]) -> list[str
     changed = [
         f"{name}: its {part!r} differ from the official data's"
         for name, task in tasks.items()
-        for part, value in TaskSheet.of(task).to_json().items()
+        for part, value in TaskMetadata.of(task).to_json().items()
         if part in ("ids", "clusters", "splits") and entry.tasks[name][part] != value
     ]
     return changed or [*_cell_faults(entry, tasks), *_summary_faults(entry)]

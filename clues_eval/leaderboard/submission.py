@@ -84,8 +84,8 @@ def _part_of(path: Path, tasks: Sequence[str] | None) -> _Part:
         note(f"{path}: {fresh} cells are left out, as fresh splits never rank.")
     run = replace(run, cells=[result for result in cells if not result.unofficial])
     scored = run.in_metric("s1" if suite == OFFICIAL else None)
-    sheets = {task: scored.tasks.get(task, run.tasks[task]) for task in wanted}
-    results = Results(run.name, suite, run.method, sheets, scored.cells)
+    metas = {task: scored.tasks.get(task, run.tasks[task]) for task in wanted}
+    results = Results(run.name, suite, run.method, metas, scored.cells)
     return _Part(results, run.predictions, _provenance(RunFolder(path).manifest()["tasks"]))
 
 
@@ -96,12 +96,12 @@ def _provenance(tasks: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, A
 def _merged(parts: Sequence[_Part]) -> _Part:
     """Where two parts have a cell, the first keeps it, so that a later run cannot replace an unlucky one."""
     first, *others = parts
-    sheets, provenance = dict(first.results.tasks), dict(first.provenance)
+    metas, provenance = dict(first.results.tasks), dict(first.provenance)
     cells, predictions = {result.cell: result for result in first.results.cells}, dict(first.predictions)
     for part in others:
         changes = differences(_comparable(first.results), _comparable(part.results))
-        for task in sheets.keys() & part.results.tasks.keys():
-            changes += differences(sheets[task].data_hash, part.results.tasks[task].data_hash, f"task {task} data")
+        for task in metas.keys() & part.results.tasks.keys():
+            changes += differences(metas[task].data_hash, part.results.tasks[task].data_hash, f"task {task} data")
             # An entry of format 1 has no hash of its prompts.
             for key in _PROVENANCE if "prompts" in provenance[task] else _PROVENANCE[1:]:
                 changes += differences(provenance[task].get(key), part.provenance[task].get(key), f"task {task} {key}")
@@ -113,9 +113,9 @@ def _merged(parts: Sequence[_Part]) -> _Part:
             note(f"{part.results.name}: {repeated} cells are left out, as {first.results.name} has them already.")
         cells |= {result.cell: result for result in new}
         predictions |= {result.cell: part.predictions[result.cell] for result in new}
-        for task in (task for task in part.results.tasks if task not in sheets):
-            sheets[task], provenance[task] = part.results.tasks[task], part.provenance[task]
-    return _Part(replace(first.results, tasks=sheets, cells=list(cells.values())), predictions, provenance)
+        for task in (task for task in part.results.tasks if task not in metas):
+            metas[task], provenance[task] = part.results.tasks[task], part.provenance[task]
+    return _Part(replace(first.results, tasks=metas, cells=list(cells.values())), predictions, provenance)
 
 
 def _comparable(results: Results) -> dict[str, Any]:

@@ -64,6 +64,7 @@ def build(name: str, settings: dict[str, Any], fresh: bool = False) -> Method:
 
 
 def find(name: str, fresh: bool = False) -> Any:
+    """Return the class or factory that a method's name stands for. With `fresh`, an outside module is loaded anew."""
     target = name if ":" in name else BUILT_IN.get(name) or installed().get(name)
     if target is None:
         if name.endswith(".py"):

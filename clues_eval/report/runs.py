@@ -33,13 +33,13 @@ def distinct(runs: Sequence[Run]) -> list[Run]:
 def board_of(runs: Sequence[Run]) -> Board:
     """Summarise runs, in the metric that they are scored in, beside the floors and humans of their tasks."""
     require_same_data(runs)
-    sheets = {task: sheet for run in runs for task, sheet in run.tasks.items()}
-    mixed = mixed_average({group for run in runs for group in run.groups}, list(sheets))
+    metas = {task: meta for run in runs for task, meta in run.tasks.items()}
+    mixed = mixed_average({group for run in runs for group in run.groups}, list(metas))
     return Board(
-        [System.measured(run, list(sheets)).with_averages(mixed) for run in runs],
-        {task: sheet.floor.score for task, sheet in sheets.items()},
-        {Group(task, shots): mean for task, sheet in sheets.items() for shots, mean in sheet.human.items()},
-        metrics={task: sheet.scored_in for task, sheet in sheets.items()},
+        [System.measured(run, list(metas)).with_averages(mixed) for run in runs],
+        {task: meta.floor.score for task, meta in metas.items()},
+        {Group(task, shots): mean for task, meta in metas.items() for shots, mean in meta.human.items()},
+        metrics={task: meta.scored_in for task, meta in metas.items()},
         averages=mixed,
     )
 
@@ -65,7 +65,7 @@ def run_report(runs: Sequence[Run], board: Board) -> Document:
         "warnings": warnings,
     }
     title = f"{runs[0].name}: {runs[0].label}" if len(runs) == 1 else f"{len(runs)} runs"
-    floors = floor_notes({task: sheet.floor.strategy for run in runs for task, sheet in run.tasks.items()})
+    floors = floor_notes({task: meta.floor.strategy for run in runs for task, meta in run.tasks.items()})
     tables = [_score_table(title, board, [*floors, *warnings]), *_other_readings(summary, len(runs) > 1)]
     lead = f"{metric_phrase(board)} out of 100, beside the floor that needs no model and the human baseline."
     return Document(title, tables, data, list(records.values()), lead)
@@ -83,7 +83,7 @@ def _provenance(run: Run) -> dict[str, Any]:
         "path": str(run.path),
         "suite": run.suite,
         "method": run.method,
-        "data": {task: sheet.data_hash for task, sheet in run.tasks.items()},
+        "data": {task: meta.data_hash for task, meta in run.tasks.items()},
         "environment": run.cells[-1].facts.get("environment") if run.cells else None,
         "missing": [cell._asdict() for cell in run.missing],
     }

@@ -29,7 +29,7 @@ class Group(NamedTuple):
 
 
 @dataclass(frozen=True)
-class TaskSheet:
+class TaskMetadata:
     """What tables and statistics need to know about a task. It holds none of the task's text."""
 
     data_hash: str
@@ -48,7 +48,7 @@ class TaskSheet:
     """The metric that `floor`, `human` and the cells' scores are in."""
 
     @classmethod
-    def of(cls, task: Task) -> "TaskSheet":
+    def of(cls, task: Task) -> "TaskMetadata":
         """Describe a task, with its floor and human baseline in S1."""
         splits = {shots: len(task.splits(shots)) for shots in (0, *task.shots)}
         overlap = {shots: round(task.overlap(shots), 4) for shots in task.shots}
@@ -71,7 +71,7 @@ class TaskSheet:
         }
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "TaskSheet":
+    def from_json(cls, stored: Mapping[str, Any]) -> "TaskMetadata":
         """Read what `to_json` wrote."""
         human = {int(shots): float(mean) for shots, mean in stored["human"].items()}
         splits = {int(shots): int(count) for shots, count in stored["splits"].items()}
@@ -95,7 +95,7 @@ class CellResult:
 
     cell: Cell
     scores: Sequence[float]
-    """A value for each test item, whose mean is the cell's score in the metric `TaskSheet.scored_in`."""
+    """A value for each test item, whose mean is the cell's score in the metric `TaskMetadata.scored_in`."""
     answers: Sequence[tuple[str, ...] | str]
     """For each test item its sorted spans, or the status of a failure."""
     facts: Mapping[str, Any]
@@ -131,7 +131,7 @@ class Results:
     suite: str
     method: Mapping[str, Any]
     """Its name, settings, code hashes and model."""
-    tasks: Mapping[str, TaskSheet]
+    tasks: Mapping[str, TaskMetadata]
     cells: Sequence[CellResult]
 
     @cached_property

@@ -16,7 +16,7 @@ from clues_eval.methods.saving import task_from_json
 from clues_eval.metrics import MetricName
 from clues_eval.protocol import Prediction, TaskInfo
 from clues_eval.runner.cell import Cell
-from clues_eval.runner.results import CellResult, Results, TaskSheet
+from clues_eval.runner.results import CellResult, Results, TaskMetadata
 from clues_eval.runner.store import RunFolder, cell_key
 from clues_eval.utils.collector import gc_paused
 from clues_eval.utils.files import decode, digest, read_bytes, read_text
@@ -96,13 +96,13 @@ class Run(Results):
         `InputError`.
         """
         asked = dict.fromkeys(self.tasks, metric) if isinstance(metric, str) else metric or {}
-        wanted = {task: as_metric(asked.get(task, sheet.metric)) for task, sheet in self.tasks.items()}
+        wanted = {task: as_metric(asked.get(task, meta.metric)) for task, meta in self.tasks.items()}
         reasons = {task: why for task in wanted if (why := why_inapplicable(wanted[task], self.infos[task]))}
         if reasons and len(reasons) == len(wanted):
             raise InputError(f"{listing(set(reasons.values()))}, and {self.name} has none: only {listing(reasons)}")
         # A task with no finished cell has no test set here, and so no floor in another metric.
-        known = [task for task, sheet in self.tasks.items() if task in self.items or sheet.scored_in == wanted[task]]
-        tasks = {task: self._sheet_in(task, wanted[task]) for task in known if task not in reasons}
+        known = [task for task, meta in self.tasks.items() if task in self.items or meta.scored_in == wanted[task]]
+        tasks = {task: self._metadata_in(task, wanted[task]) for task in known if task not in reasons}
         cells = [self._cell_in(result, wanted[result.cell.task]) for result in self.cells if result.cell.task in tasks]
         return replace(self, tasks=tasks, cells=cells)
 
@@ -117,12 +117,12 @@ class Run(Results):
         rows = {Cell(*(row[name] for name in Cell._fields)): row for row in self.rows}
         return [{**rows[r.cell], "metric": self.tasks[r.cell.task].scored_in, "mean": r.mean} for r in self.cells]
 
-    def _sheet_in(self, task: str, metric: MetricName) -> TaskSheet:
-        sheet, info = replace(self.tasks[task], metric=metric), self.infos[task]
-        if metric == sheet.scored_in:
-            return sheet
-        human = sheet.human if equals_s1(metric, info) and equals_s1(sheet.scored_in, info) else {}
-        return replace(sheet, scored_in=metric, floor=floor_in(metric, info, self.items[task]), human=human)
+    def _metadata_in(self, task: str, metric: MetricName) -> TaskMetadata:
+        meta, info = replace(self.tasks[task], metric=metric), self.infos[task]
+        if metric == meta.scored_in:
+            return meta
+        human = meta.human if equals_s1(metric, info) and equals_s1(meta.scored_in, info) else {}
+        return replace(meta, scored_in=metric, floor=floor_in(metric, info, self.items[task]), human=human)
 
     def _cell_in(self, result: CellResult, metric: MetricName) -> CellResult:
         if metric == self.tasks[result.cell.task].scored_in:
@@ -203,7 +203,7 @@ def _load(folder: RunFolder, manifest: Mapping[str, Any], tests: Mapping[str, Se
         rows.append(row_of(cell, record["facts"], score_predictions(test, predictions), str(path)))
     suite, stored = manifest["suite"], manifest["tasks"]
     infos = {name: task_from_json(task["info"]) for name, task in stored.items()}
-    tasks = {name: _sheet(infos[name], task, suite, items.get(name)) for name, task in stored.items()}
+    tasks = {name: _metadata(infos[name], task, suite, items.get(name)) for name, task in stored.items()}
     name, method = folder.path.resolve().name, manifest["method"]
     return Run(name, suite, method, tasks, results, folder.path, missing, items, rows, infos, predicted, unread)
 
@@ -217,9 +217,9 @@ def _test_set(path: Path, expected: str, parsed: Sequence[Item] | None) -> Seque
     return items
 
 
-def _sheet(task: TaskInfo, stored: Mapping[str, Any], suite: str, test: Sequence[Item] | None) -> TaskSheet:
-    """The stored sheet, with any human baseline that was measured after the run."""
-    sheet = TaskSheet.from_json(stored)
+def _metadata(task: TaskInfo, stored: Mapping[str, Any], suite: str, test: Sequence[Item] | None) -> TaskMetadata:
+    """The stored metadata, with any human baseline that was measured after the run."""
+    meta = TaskMetadata.from_json(stored)
     if test and task.labels and task.max_answers != 1:  # older runs stored a floor that tried only single labels
-        sheet = replace(sheet, floor=floor_in("s1", task, test))
-    return replace(sheet, human={**sheet.human, **human_baseline(suite, task.name, sheet.data_hash)})
+        meta = replace(meta, floor=floor_in("s1", task, test))
+    return replace(meta, human={**meta.human, **human_baseline(suite, task.name, meta.data_hash)})

@@ -13,7 +13,7 @@ from clues_eval.data.task import Task
 from clues_eval.errors import CluesError, InputError
 from clues_eval.runner.cell import Cell
 from clues_eval.runner.identity import differences
-from clues_eval.runner.results import TaskSheet
+from clues_eval.runner.results import TaskMetadata
 from clues_eval.utils.collector import gc_paused
 from clues_eval.utils.files import as_json, as_json_lines, digest, read_bytes, read_stored, write_atomically
 from clues_eval.utils.progress import note
@@ -88,18 +88,18 @@ class RunFolder:
         sets = {self.train_path(cell): cell for cell in cells if cell.shots}
         trains = {path: _rows(tasks[cell.task].train(cell.shots, cell.split)) for path, cell in sets.items()}
         self._train_hashes = {path: digest(content) for path, content in trains.items()}
-        sheets = {name: _task_record(task, versions[name], tests[self.test_path(name)]) for name, task in tasks.items()}
+        metas = {name: _task_record(task, versions[name], tests[self.test_path(name)]) for name, task in tasks.items()}
         self._refuse_foreign_folder()
         with self._lock("run"):
             old = self.manifest() if self.manifest_path.is_file() else None
             if old and self._has_cells():
-                self._refuse_changes(old, new | {"tasks": sheets})
+                self._refuse_changes(old, new | {"tasks": metas})
                 first = old.get("sources", {})
                 for name in (name for name, content in sources.items() if first.get(name, content) != content):
                     note(f"warning: {name} was edited after {self.path} began. Use a new --out to score the edit.")
-                sheets, sources = old["tasks"] | sheets, {**sources, **first}
+                metas, sources = old["tasks"] | metas, {**sources, **first}
                 cells = [*(Cell(*cell) for cell in old["plan"]), *cells]
-            manifest = new | {"tasks": sheets, "plan": list(dict.fromkeys(cells))}
+            manifest = new | {"tasks": metas, "plan": list(dict.fromkeys(cells))}
             manifest |= {"sources": sources} if sources else {}
             write_atomically(self.manifest_path, as_json(manifest))
             for path, content in (tests | trains).items():
@@ -221,4 +221,4 @@ def _rows(items: Sequence[Item]) -> bytes:
 def _task_record(task: Task, version: int | None, test: bytes) -> dict[str, Any]:
     info = json.loads(json.dumps(asdict(task.info)))
     keyed = {"prompts": digest([info, version]), "method_version": version} if version else {"prompts": digest(info)}
-    return {"info": info, **keyed, "test": digest(test), **TaskSheet.of(task).to_json()}
+    return {"info": info, **keyed, "test": digest(test), **TaskMetadata.of(task).to_json()}

@@ -17,9 +17,9 @@ def require_same_data(runs: Sequence[Results]) -> None:
     """Raise `InputError` if two of the runs have different data under one task name."""
     seen: dict[str, Results] = {}
     for run in runs:
-        for task, sheet in run.tasks.items():
+        for task, meta in run.tasks.items():
             first = seen.setdefault(task, run)
-            if first.tasks[task].data_hash != sheet.data_hash:
+            if first.tasks[task].data_hash != meta.data_hash:
                 raise InputError(
                     f"{first.name} and {run.name} were run on different data for the task {task!r} "
                     "(the hashes differ), so their scores cannot be set side by side"
@@ -90,8 +90,8 @@ def _tested(a: Results, b: Results, parts: Mapping[Group, Sequence[Group]]) -> l
     rows = []
     for group, found, p in zip(parts, differences, holm([found.p for found in differences]), strict=True):
         shared = {part: shared_splits(a, b, part) for part in parts[group]}
-        sheets = {part: a.tasks[part.task] for part in shared}
-        width = 100 - min(lowest_score(sheet.scored_in) for sheet in sheets.values())
+        metas = {part: a.tasks[part.task] for part in shared}
+        width = 100 - min(lowest_score(meta.scored_in) for meta in metas.values())
         low, high = found.interval(-width, width)
         rows.append(
             {
@@ -103,8 +103,8 @@ def _tested(a: Results, b: Results, parts: Mapping[Group, Sequence[Group]]) -> l
                 "p_uncorrected": found.p,
                 "verdict": verdict(found.mean, p),
                 "splits": min(map(len, shared.values())),
-                "partial": any(len(shared[part]) < sheets[part].splits.get(part.shots, 0) for part in shared),
-                "metric": common_metric(sheet.scored_in for sheet in sheets.values()),
+                "partial": any(len(shared[part]) < metas[part].splits.get(part.shots, 0) for part in shared),
+                "metric": common_metric(meta.scored_in for meta in metas.values()),
                 "unofficial": any(r.unofficial for g in shared for r in a.groups[g] if r.cell.split in shared[g]),
             }
         )

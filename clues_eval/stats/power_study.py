@@ -93,7 +93,7 @@ def _key(pilot: Pilot) -> dict[str, Any]:
 
 
 def _pilot(runs: Sequence[Results], group: Group) -> Pilot:
-    sheet, splits = runs[0].tasks[group.task], shared_splits(runs[0], runs[-1], group)
+    meta, splits = runs[0].tasks[group.task], shared_splits(runs[0], runs[-1], group)
     cells = [[result for result in run.groups[group] if result.cell.split in splits] for run in runs]
     terms: list[ScoresBySplit] = [
         {split: sign * np.array([r.scores for r in some if r.cell.split == split]) for split in splits}
@@ -101,8 +101,8 @@ def _pilot(runs: Sequence[Results], group: Group) -> Pilot:
     ]
     if len(runs) > 1 and [r.cell for r in cells[0]] == [r.cell for r in cells[1]]:
         terms = [{split: terms[0][split] + terms[1][split] for split in splits}]
-    components = estimate_components(terms, sheet.clusters)
+    components = estimate_components(terms, meta.clusters)
     if len(runs) == 1:  # the other method is taken to be as noisy, and independent
         components = Components(*(2 * variance for variance in astuple(components)))
-    contexts, seeds = len(set(sheet.clusters)), max(len(table) for term in terms for table in term.values())
-    return Pilot(group, sheet.scored_in, Design(len(splits), seeds, contexts), len(sheet.ids) / contexts, components)
+    contexts, seeds = len(set(meta.clusters)), max(len(table) for term in terms for table in term.values())
+    return Pilot(group, meta.scored_in, Design(len(splits), seeds, contexts), len(meta.ids) / contexts, components)

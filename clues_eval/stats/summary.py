@@ -63,12 +63,12 @@ def summarise(results: Results) -> dict[Group, Score]:
 
 
 def _score(results: Results, group: Group) -> Score:
-    cells, sheet = results.groups[group], results.tasks[group.task]
+    cells, meta = results.groups[group], results.tasks[group.task]
     by_split = {split: float(row.mean()) for split, row in split_table(cells).items()}
     unofficial = any(result.unofficial for result in cells)
     # Older runs fitted the whole pool once for each split. Those splits are one training set.
-    several = len(by_split) > 1 and (unofficial or sheet.overlap.get(group.shots, 0.0) < 1)
-    found = estimate(replicates(cells), sheet.clusters, fmean(result.bias for result in cells))
+    several = len(by_split) > 1 and (unofficial or meta.overlap.get(group.shots, 0.0) < 1)
+    found = estimate(replicates(cells), meta.clusters, fmean(result.bias for result in cells))
     declared = next(filter(None, (result.facts.get("contaminated") for result in cells)), None)
     models = model_names(results.method, (result.facts for result in cells))
     seeds = ("seeds",) if len({result.cell.seed for result in cells}) > 1 else ()
@@ -77,14 +77,14 @@ def _score(results: Results, group: Group) -> Score:
         stdev(by_split.values()) if several else None,
         found,
         by_split,
-        partial=len(by_split) < sheet.splits.get(group.shots, 0),
+        partial=len(by_split) < meta.splits.get(group.shots, 0),
         shots_used=min(result.facts["shots_used"] for result in cells),
         seconds=fmean(result.seconds for result in cells),
         dropped_shots=any(result.facts["shots_used"] < results.shots_given(result) for result in cells),
         unofficial=unofficial,
         contaminated=declared or contamination(results.suite, group.task, models),
         interval_over=("splits", "items") if several else (*seeds, "items"),
-        lowest=lowest_score(sheet.scored_in),
+        lowest=lowest_score(meta.scored_in),
     )
 
 

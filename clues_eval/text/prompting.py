@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from clues_eval.protocol import Example, Query, TaskInfo, group_shots
-from clues_eval.text.templates import Piece, render
+from clues_eval.text.templates import PromptPiece, render
 from clues_eval.text.tokens import CONTROL
 
 NOTHING = "none"
@@ -64,22 +64,22 @@ class FewShotPrompt:
     """
 
     def __init__(
-        self, task: TaskInfo, intro: str, demonstrations: Sequence[Example], frame: Callable[[int], list[Piece]]
+        self, task: TaskInfo, intro: str, demonstrations: Sequence[Example], frame: Callable[[int], list[PromptPiece]]
     ) -> None:
         self.task = task
         separators = iter(frame(2 * len(demonstrations) + 1))
-        self.prefix = [next(separators), Piece(f"{intro}\n\n" if intro else "")]
+        self.prefix = [next(separators), PromptPiece(f"{intro}\n\n" if intro else "")]
         for example in demonstrations:
-            question = [Piece(piece.text) for piece in self._question(example.query)]
-            self.prefix += [*question, next(separators), Piece(answer_text(example)), next(separators)]
+            question = [PromptPiece(piece.text) for piece in self._question(example.query)]
+            self.prefix += [*question, next(separators), PromptPiece(answer_text(example)), next(separators)]
         last = next(separators)
         # A trailing space belongs to the answer's first token, not to the prompt's last.
-        self.cue = Piece(last.text.rstrip(" "), last.field)
+        self.cue = PromptPiece(last.text.rstrip(" "), last.field)
         self.space = last.text[len(self.cue.text) :]
         closing = frame(3)[2]
-        self.ending = Piece(closing.text.partition("\n")[0] or "\n", closing.field)
+        self.ending = PromptPiece(closing.text.partition("\n")[0] or "\n", closing.field)
 
-    def query(self, query: Query) -> list[Piece]:
+    def query(self, query: Query) -> list[PromptPiece]:
         """What follows the prefix for one query, up to where the answer starts."""
         return [*self._question(query), self.cue]
 
@@ -87,22 +87,22 @@ class FewShotPrompt:
         """The whole prompt for one query."""
         return "".join(piece.text for piece in (*self.prefix, *self.query(query)))
 
-    def _question(self, query: Query) -> list[Piece]:
+    def _question(self, query: Query) -> list[PromptPiece]:
         *pieces, last = render(self.task, query, "prompt")
-        return [*pieces, Piece(last.text.rstrip(" "), last.field)]
+        return [*pieces, PromptPiece(last.text.rstrip(" "), last.field)]
 
 
-def plain_frame(turns: int) -> list[Piece]:
+def plain_frame(turns: int) -> list[PromptPiece]:
     """The separators of a plain prompt: a space before each answer, and a blank line after it."""
-    return [Piece(""), *(Piece("\n\n" if turn % 2 else " ") for turn in range(turns))]
+    return [PromptPiece(""), *(PromptPiece("\n\n" if turn % 2 else " ") for turn in range(turns))]
 
 
-def chat_frame(tokenizer: Any) -> Callable[[int], list[Piece]]:
+def chat_frame(tokenizer: Any) -> Callable[[int], list[PromptPiece]]:
     """The separators of a model's chat template. It is rendered around markers, so it never sees users' text."""
 
-    def frame(turns: int) -> list[Piece]:
+    def frame(turns: int) -> list[PromptPiece]:
         *separators, generation_prompt = _chat_separators(tokenizer, turns, add_generation_prompt=True)
-        return [Piece(text, CONTROL) for text in (*separators, generation_prompt + answer_header(tokenizer))]
+        return [PromptPiece(text, CONTROL) for text in (*separators, generation_prompt + answer_header(tokenizer))]
 
     return frame
 

@@ -1,4 +1,7 @@
-"""Spans as character offsets. An answer is always cut from the original text, never decoded."""
+"""Finding words and answers in a text, as character offsets.
+
+An answer is always cut from the original text, and never decoded from tokens.
+"""
 
 import re
 import unicodedata
@@ -13,7 +16,7 @@ _UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
 def is_boundary(text: str, index: int) -> bool:
-    """Whether a span may start or end here: anywhere but inside a word of a script that uses spaces."""
+    """Say whether a span may start or end here: anywhere but inside a word of a script that uses spaces."""
     if index <= 0 or index >= len(text):
         return True
     if _joins(text[index]) or text[index - 1] == "\u200d":
@@ -26,6 +29,7 @@ def _joins(character: str) -> bool:
 
 
 def is_unspaced(character: str) -> bool:
+    """Say whether the character is of a script that has no spaces between its words."""
     return bool(_UNSPACED.match(character))
 
 
@@ -33,18 +37,19 @@ def _in_word(character: str) -> bool:
     return (character.isalnum() or _joins(character)) and not is_unspaced(character)
 
 
-def units(text: str) -> list[Span]:
-    """The words and punctuation marks: the smallest spans that an answer is made of."""
+def pretokenize(text: str) -> list[Span]:
+    """Return the offsets of the words and punctuation marks, which are the smallest parts of an answer."""
     cuts = [index for index in range(len(text) + 1) if is_boundary(text, index)]
     return [(start, end) for start, end in pairwise(cuts) if text[start:end].strip()]
 
 
 def occurrences(text: str, answer: str) -> list[Span]:
-    """Where the answer stands as whole words; failing that, wherever it stands."""
+    """Find every occurrence of the answer as whole words or, if there is none, as any substring."""
     return whole_occurrences(text, answer) or _anywhere(text, answer)
 
 
 def whole_occurrences(text: str, answer: str) -> list[Span]:
+    """Find every occurrence of the answer that neither starts nor ends inside a word."""
     return [span for span in _anywhere(text, answer) if all(is_boundary(text, edge) for edge in span)]
 
 
@@ -52,10 +57,10 @@ def _anywhere(text: str, answer: str) -> list[Span]:
     return [match.span() for match in re.finditer(re.escape(answer.strip()), text)] if answer.strip() else []
 
 
-def disjoint_places(text: str, answers: Sequence[str]) -> dict[Span, int] | None:
-    """Each place of each answer, with the answer's index; None if one is nowhere.
+def locate_answers(text: str, answers: Sequence[str]) -> dict[Span, int] | None:
+    """Map each occurrence of an answer to that answer's index. Returns None if an answer is not in the text.
 
-    Longest first, so that "York" does not split "New York".
+    The spans do not overlap. Longer answers are placed first, so that "York" does not split "New York".
     """
     places: dict[Span, int] = {}
     for index in sorted(range(len(answers)), key=lambda index: -len(answers[index])):
@@ -67,11 +72,12 @@ def disjoint_places(text: str, answers: Sequence[str]) -> dict[Span, int] | None
 
 
 def overlap(one: Span, other: Span) -> bool:
+    """Say whether two spans share a character."""
     return one[0] < other[1] and other[0] < one[1]
 
 
 def covering(words: Sequence[Sequence[int]], span: Span) -> tuple[int, int] | None:
-    """The first and last of these words that a span of characters touches, if they reach over all of it."""
+    """Return the indices of the first and last word that a span touches, or None if the words do not cover it."""
     if not words or span[0] < words[0][0] or span[1] > words[-1][1]:
         return None
     first = bisect_right(words, span[0], key=lambda word: word[1])
@@ -80,7 +86,7 @@ def covering(words: Sequence[Sequence[int]], span: Span) -> tuple[int, int] | No
 
 
 def whole_words(text: str, start: int, end: int) -> Span:
-    """The range without any word that its edges cut through."""
+    """Shrink a range of characters until neither of its edges is inside a word."""
     while start < end and not is_boundary(text, start):
         start += 1
     while end > start and not is_boundary(text, end):

@@ -1,4 +1,4 @@
-"""The template language of task files: plain text with named fields, and no code."""
+"""Checking and filling the templates of task files, which are plain text with named fields and no code."""
 
 import re
 from collections.abc import Sequence
@@ -29,17 +29,18 @@ _DEFAULTS: dict[Form, dict[str, str]] = {
 }
 
 
-class Piece(NamedTuple):
-    """A stretch of a prompt. `field` says where it came from; None is the template's own wording."""
+class PromptPiece(NamedTuple):
+    """A part of a rendered prompt. `field` names the field that it fills, or is None for the template's own text."""
 
     text: str
     field: str | None = None
 
 
-MASK = Piece("", "mask")
+MASK = PromptPiece("", "mask")
 
 
 def validate(template: str, form: Form, task: TaskInfo) -> None:
+    """Raise `InputError` if a template lacks a field that its form needs, or has one that the task cannot fill."""
     try:
         parts = list(Formatter().parse(template))
     except ValueError as error:
@@ -59,11 +60,12 @@ def validate(template: str, form: Form, task: TaskInfo) -> None:
 
 
 def default_template(task: TaskInfo) -> Template:
+    """Return the cloze and the prompt for a task whose file gives none."""
     shape = "gap" if task.placeholder else task.kind
     return Template("default", _DEFAULTS["cloze"][shape], _DEFAULTS["prompt"][shape])
 
 
-def render(task: TaskInfo, query: Query, form: Form) -> list[Piece]:
+def render(task: TaskInfo, query: Query, form: Form) -> list[PromptPiece]:
     """Fill the cell's template. Values are never parsed again, so braces in a context stay text."""
     declared = getattr(task.templates[0], form) if task.templates else None
     template = declared or getattr(default_template(task), form)
@@ -78,18 +80,21 @@ def render(task: TaskInfo, query: Query, form: Form) -> list[Piece]:
     pieces = []
     for literal, name, _, _ in Formatter().parse(template):
         if literal:
-            pieces.append(Piece(literal))
+            pieces.append(PromptPiece(literal))
         if name == "question" and form == "cloze" and task.placeholder:
             before, _, after = cloze_sentence(query.question, task.placeholder).partition(task.placeholder)
-            pieces += [Piece(before, name), MASK, Piece(after, name)]
+            pieces += [PromptPiece(before, name), MASK, PromptPiece(after, name)]
         elif name is not None:
-            pieces.append(Piece(values[name].strip(), name))
+            pieces.append(PromptPiece(values[name].strip(), name))
     return pieces
 
 
-def fluent(pieces: Sequence[Piece]) -> list[Piece]:
-    """Mend the seams of a cloze, as LM-BFF does, so that "It rains.? Yes, The" reads "It rains? Yes, the"."""
-    mended = list(pieces)
+def normalize_cloze(pieces: Sequence[PromptPiece]) -> list[PromptPiece]:
+    """Adjust case and punctuation where a text meets the template, as LM-BFF does.
+
+    "It rains.? Yes, The" becomes "It rains? Yes, the".
+    """
+    normalized = list(pieces)
     for index, (text, name) in enumerate(pieces):
         if name not in ("context", "first", "second"):
             continue
@@ -101,12 +106,12 @@ def fluent(pieces: Sequence[Piece]) -> list[Piece]:
             text = text.rstrip(" .!?,;。！？") or text
         elif re.match(r" [A-Z]", after) and text[-1:].isalnum():
             text += "."
-        mended[index] = Piece(text, name)
-    return mended
+        normalized[index] = PromptPiece(text, name)
+    return normalized
 
 
 def cloze_sentence(question: str, placeholder: str) -> str:
-    """The sentence with the gap, without a frame such as `... "SENTENCE". What is @placeholder?`."""
+    """Return the sentence with the gap, without a frame such as `... "SENTENCE". What is @placeholder?`."""
     start, end = question.find('"') + 1, question.rfind('"')
     quoted = question[start:end] if start <= end else ""
     framed = 0 < quoted.count(placeholder) < question.count(placeholder)

@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from clues_eval.errors import InputError
-from clues_eval.text.templates import Piece
+from clues_eval.text.templates import PromptPiece
 
 CONTROL = "control"
 """The field of text, such as a chat template's, that may spell special tokens."""
@@ -45,7 +45,7 @@ class Tokenizer:
         self.has_segment_ids = 1 in pretrained("a", "b").get("token_type_ids", ())
         """Whether the model was pretrained to tell the two texts of a pair apart by `token_type_ids`."""
 
-    def encode(self, pieces: Sequence[Piece]) -> list[Token]:
+    def encode(self, pieces: Sequence[PromptPiece]) -> list[Token]:
         """Tokenise the pieces as one text, without the start and end tokens.
 
         Only a control piece or a mask gives a special token: `[MASK]` in a context stays text.
@@ -66,7 +66,7 @@ class Tokenizer:
 
     def ids(self, text: str) -> list[int]:
         """The token ids of a plain text, without the start and end tokens."""
-        return [token.id for token in self.encode([Piece(text)])]
+        return [token.id for token in self.encode([PromptPiece(text)])]
 
     def add_special_tokens(self, tokens: Sequence[Token]) -> Window:
         """Put the model's start and end tokens, such as `[CLS]` and `[SEP]`, around these."""
@@ -89,7 +89,7 @@ class Tokenizer:
                 split += [Token(n, field, start, start + 1) for start, n in enumerate(ids, token.start)]
         return split
 
-    def _texts(self, pieces: Sequence[Piece]) -> list[str]:
+    def _texts(self, pieces: Sequence[PromptPiece]) -> list[str]:
         texts: list[str] = []
         for piece in pieces:
             if piece.field == "mask" and texts:

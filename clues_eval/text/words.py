@@ -14,11 +14,15 @@ _SEGMENTED = re.compile(rf"([\u4e00-\u9fff]+)|{_WORD.pattern}")
 
 
 def is_segmented(task: TaskInfo) -> bool:
+    """Say whether the task's texts need a word segmenter, as Chinese does."""
     return task.language.startswith("zh")
 
 
 def word_spans(text: str, segmented: bool) -> list[Span]:
-    """Words and marks. In a script without spaces each character counts as a word, unless it is `segmented` Chinese."""
+    """Return the offsets of the words and punctuation marks.
+
+    In a script without spaces each character counts as a word, unless the text is Chinese and `segmented`.
+    """
     spans = []
     for match in (_SEGMENTED if segmented else _WORD).finditer(text):
         parts = _segmenter().tokenize(match[0]) if match.lastindex else [(match[0], 0, len(match[0]))]
@@ -27,6 +31,7 @@ def word_spans(text: str, segmented: bool) -> list[Span]:
 
 
 def words_of(text: str, segmented: bool) -> list[str]:
+    """Return the words and punctuation marks of `word_spans`, case-folded."""
     text = text.casefold()
     return [text[start:end] for start, end in word_spans(text, True)] if segmented else _WORD.findall(text)
 

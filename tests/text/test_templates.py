@@ -3,7 +3,7 @@
 import pytest
 
 from clues_eval import Query, TaskInfo, Template
-from clues_eval.text.templates import cloze_sentence, fluent, render
+from clues_eval.text.templates import cloze_sentence, normalize_cloze, render
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,7 @@ from clues_eval.text.templates import cloze_sentence, fluent, render
 )
 def test_the_seams_of_a_cloze_are_mended(template, segments, expected):
     task = TaskInfo("t", "pair", templates=[Template("default", template)])
-    pieces = fluent(render(task, Query(segments[0], "", segments), "cloze"))
+    pieces = normalize_cloze(render(task, Query(segments[0], "", segments), "cloze"))
     assert "".join(piece.text for piece in pieces) == expected
 
 

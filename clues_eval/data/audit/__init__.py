@@ -10,7 +10,7 @@ from clues_eval.data.audit.rows import check_form, check_questions
 from clues_eval.data.audit.sets import check_conflicts, check_overlap, check_splits
 from clues_eval.data.items import Item
 from clues_eval.data.task import Task
-from clues_eval.text.spans import units
+from clues_eval.text.spans import pretokenize
 
 
 def audit_task(task: Task, length: Callable[[str], int], window: int, others: Sequence[Task] = ()) -> list[Finding]:
@@ -37,7 +37,7 @@ def audit_task(task: Task, length: Callable[[str], int], window: int, others: Se
 
 def estimated_tokens(text: str) -> int:
     """Estimate a text's length in tokens from its words, some of which a subword tokenizer cuts in two."""
-    return round(1.15 * len(units(text)))
+    return round(1.15 * len(pretokenize(text)))
 
 
 def _pool(task: Task) -> list[Item]:

@@ -9,7 +9,7 @@ from clues_eval.data.audit.findings import SIGNIFICANCE, Finding, enriched, outc
 from clues_eval.data.items import POSITIONS, Item
 from clues_eval.data.task import Task
 from clues_eval.errors import listing
-from clues_eval.text.spans import units
+from clues_eval.text.spans import pretokenize
 
 _OUR_KEYS = {"id", "context", "question", "answer", "alternatives", "segments", "candidates", "entities"}
 _OUR_KEYS |= {POSITIONS, "parts"}
@@ -46,7 +46,7 @@ def check_shortcuts(task: Task, pool: Sequence[Item]) -> Iterator[Finding]:
     outcomes, words = Counter(outcome_of(task, item) for item in items), defaultdict[str, Counter[str]](Counter)
     for item in items:
         text = (item.query.question if task.info.kind == "mrc" else item.query.segments[-1]).casefold()
-        for word in {text[start:end] for start, end in units(text)}:
+        for word in {text[start:end] for start, end in pretokenize(text)}:
             words[word][outcome_of(task, item)] += 1
     common = {word: counts for word, counts in words.items() if counts.total() >= 5}
     found = []

@@ -11,7 +11,7 @@ from clues_eval.data.io.records import Record, RecordTable, as_text
 from clues_eval.data.io.tags import scheme_of
 from clues_eval.errors import InputError
 from clues_eval.protocol import Kind
-from clues_eval.text.spans import units
+from clues_eval.text.spans import pretokenize
 from clues_eval.utils.progress import note
 
 _ANSWER = re.compile(r"(^|_)ans(wers?)?([_.](texts?|spans?))?$", re.IGNORECASE)
@@ -89,7 +89,7 @@ class _Guesser:
         values = self.values(column)[:200]
         if not values or 4 * len(set(values)) < len(values):
             return False
-        words = [[value[start:end] for start, end in units(value[:200])] for value in values]
+        words = [[value[start:end] for start, end in pretokenize(value[:200])] for value in values]
         return fmean(sum(word.isalpha() for word in some) for some in words) >= 2
 
     def is_categorical(self, column: str) -> bool:

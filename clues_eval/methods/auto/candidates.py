@@ -22,7 +22,7 @@ from clues_eval.methods.auto.passages import (
 from clues_eval.methods.choice import choose
 from clues_eval.methods.finetune.objective import choice_loss
 from clues_eval.protocol import Example, Prediction, Query, TaskInfo
-from clues_eval.text.spans import covering, occurrences, units, whole_occurrences
+from clues_eval.text.spans import covering, occurrences, pretokenize, whole_occurrences
 
 _MOST_MASKS = 4  # a longer candidate is scored by its two ends
 _STEM_LENGTH = 5
@@ -145,5 +145,5 @@ class CandidateRanker:
 
 
 def _stems(name: str) -> set[str]:
-    words = (name[start:end] for start, end in units(name))
+    words = (name[start:end] for start, end in pretokenize(name))
     return {word.casefold()[:_STEM_LENGTH] for word in words if re.match(r"\w", word)}

@@ -17,8 +17,8 @@ from clues_eval.methods.auto.span_scores import SpanScorer, boundary_features, l
 from clues_eval.methods.choice import prediction_at
 from clues_eval.protocol import Example, Prediction, Query, TaskInfo, group_shots
 from clues_eval.text.alignment import WordSpan
-from clues_eval.text.spans import covering, disjoint_places
-from clues_eval.text.templates import MASK, Piece
+from clues_eval.text.spans import covering, locate_answers
+from clues_eval.text.templates import MASK, PromptPiece
 from clues_eval.text.tokens import Token
 
 _MIN_PROBABILITY = 0.1  # each span above it costs a pass
@@ -66,7 +66,7 @@ class _TypeRequest:
     def texts(self, backbone: Backbone) -> list[SuffixedText]:
         tokenizer, limit = backbone.tokenizer, backbone.max_length
         prompts = [
-            tokenizer.encode([Piece(f"{opening}{self.name}{link}"), MASK, Piece(end)])[-limit:]
+            tokenizer.encode([PromptPiece(f"{opening}{self.name}{link}"), MASK, PromptPiece(end)])[-limit:]
             for opening, link, end in _PROMPTS.get(self.language, _IN_ANY_LANGUAGE)
         ]
         context = [Token(number) for number in tokenizer.ids(f" {self.context}")[: limit - max(map(len, prompts))]]
@@ -108,7 +108,7 @@ class EntityFinder:
     def _gold(self, passage: Passage, shot: Sequence[Example]) -> dict[WordSpan, int] | None:
         """The type of each name in a sentence, from all its examples together. None if one cannot be located."""
         names = [(name, self.questions.index(e.query.question)) for e in shot for name in sorted(e.answer)]
-        places = disjoint_places(passage.text, [name for name, _ in names])
+        places = locate_answers(passage.text, [name for name, _ in names])
         if places is None or not passage.words:
             return None
         return {span: names[n][1] for offsets, n in places.items() if (span := covering(passage.words, offsets))}

@@ -31,7 +31,7 @@ from clues_eval.methods.auto.span_scores import (
 )
 from clues_eval.protocol import Example, Prediction, Query, TaskInfo
 from clues_eval.text.alignment import WordSpan
-from clues_eval.text.spans import covering, disjoint_places, units
+from clues_eval.text.spans import covering, locate_answers, pretokenize
 
 _MASK_COUNTS = (1, 2, 4)  # one mask alone invites "Yes" or a name; more invite a phrase
 _NEARBY_WORDS = 20
@@ -80,7 +80,7 @@ class Extractor:
         self.backbone, self.task = backbone, task
         usable, gold, answers = [], [], []
         for example, encoded in zip(train, self._encode([example.query for example in train]), strict=True):
-            places = disjoint_places(encoded.passage.text, sorted(example.answer))
+            places = locate_answers(encoded.passage.text, sorted(example.answer))
             if places is not None and encoded.passage.words:
                 usable.append(encoded)
                 gold.append([span for offsets in places if (span := covering(encoded.passage.words, offsets))])
@@ -103,7 +103,9 @@ class Extractor:
         ]
         for query, request, features in zip(queries, requests, backbone.features(requests), strict=True):
             question, (attention, log_probs, *states) = query.question.casefold(), features
-            stems = {question[start:end][:_STEM_LENGTH] for start, end in units(question) if question[start].isalnum()}
+            stems = {
+                question[start:end][:_STEM_LENGTH] for start, end in pretokenize(question) if question[start].isalnum()
+            }
             encoded.append(_EncodedQuery(request.passage(backbone), stems, attention, log_probs, WordStates(*states)))
         return encoded
 

@@ -17,7 +17,7 @@ from clues_eval.methods.auto.passages import Tokens, cloze_suffix
 from clues_eval.methods.finetune.cloze import label_word, mean_log_prob
 from clues_eval.protocol import Example, Query, TaskInfo
 from clues_eval.text.spans import is_unspaced
-from clues_eval.text.templates import MASK, Piece, fluent, render
+from clues_eval.text.templates import MASK, PromptPiece, normalize_cloze, render
 from clues_eval.text.tokens import repeat_mask, truncate
 
 _MOST_TEMPLATES = 3
@@ -126,13 +126,17 @@ class LabelEnsemble:
         templates: list[Tokens] = []
         topical: list[Tokens] = []
         if task.kind == "pair":  # the mask stands between the texts, so the cloze cannot be a suffix
-            text = repeat_mask(tokenizer.encode(fluent(render(task, query, "cloze"))), count)
+            text = repeat_mask(tokenizer.encode(normalize_cloze(render(task, query, "cloze"))), count)
         else:
-            text = tokenizer.encode(fluent([Piece(query.context.strip(), "context"), Piece(" A")])[:1])
+            text = tokenizer.encode(
+                normalize_cloze([PromptPiece(query.context.strip(), "context"), PromptPiece(" A")])[:1]
+            )
             wordings = [replace(task, templates=(template,)) for template in task.templates[:_MOST_TEMPLATES]] or [task]
             templates = [tuple(repeat_mask(cloze_suffix(self.backbone, one, query), count)) for one in wordings]
             for before, after in _TOPIC_PROMPTS.get(task.language[:2], _IN_ANY_LANGUAGE):
-                topical.append(tuple(repeat_mask(tokenizer.encode([Piece(before), MASK, Piece(after)]), count)))
+                topical.append(
+                    tuple(repeat_mask(tokenizer.encode([PromptPiece(before), MASK, PromptPiece(after)]), count))
+                )
         limit = self.backbone.max_length - max(map(len, templates + topical), default=0)
         self.items_cut += len(text) > limit
         return _LabelRequest(tuple(truncate(text, limit)), tuple(templates), tuple(topical), self.words)

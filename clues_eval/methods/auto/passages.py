@@ -9,8 +9,8 @@ from clues_eval.backends.masked import EncoderOutput, SuffixedText
 from clues_eval.methods.auto.backbone import Backbone
 from clues_eval.protocol import Query, TaskInfo
 from clues_eval.text.alignment import AlignedWindow, align_words, max_context_words
-from clues_eval.text.spans import Span, units
-from clues_eval.text.templates import Piece, render
+from clues_eval.text.spans import Span, pretokenize
+from clues_eval.text.templates import PromptPiece, render
 from clues_eval.text.tokens import Token, repeat_mask, sliding_windows
 
 Tokens = tuple[Token, ...]
@@ -51,9 +51,9 @@ def make_passage(backbone: Backbone, text: str, cloze: Tokens = (), mask_counts:
     """Lay a text out to be followed by the cloze, once with each number of masks."""
     tokenizer, suffixes = backbone.tokenizer, [repeat_mask(cloze, count) for count in mask_counts]
     # With a space in front, the first word has the tokens that it would have anywhere else.
-    tokens = tokenizer.encode([Piece(" "), Piece(text, "context")])
+    tokens = tokenizer.encode([PromptPiece(" "), PromptPiece(text, "context")])
     tokens = tokenizer.split_punctuation([token for token in tokens if token.field], "context", text)
-    longest, spans = len(suffixes[-1]), units(text)
+    longest, spans = len(suffixes[-1]), pretokenize(text)
     parts = sliding_windows([*tokens, *[Token(0)] * longest], backbone.max_length, "context")
     parts = [part[: len(part) - longest] for part in parts]
     started = ([*map(Token, tokenizer.start_ids), *part] for part in parts)
@@ -66,11 +66,11 @@ def cloze_suffix(backbone: Backbone, task: TaskInfo, query: Query) -> Tokens:
     """The task's cloze without the context. The context goes first, so that it is read once for all suffixes."""
     pieces = render(task, query, "cloze")
     if pieces[-1].field == "context" and pieces[-2].field is None:
-        pieces[-2] = Piece(pieces[-2].text[:1])  # ". Context: " would now introduce nothing
+        pieces[-2] = PromptPiece(pieces[-2].text[:1])  # ". Context: " would now introduce nothing
     rest = [piece for piece in pieces if piece.field != "context"]
     if rest[0].field is None:
-        rest[0] = Piece(rest[0].text.lstrip())
-    return tuple(backbone.tokenizer.encode([Piece(" "), *rest]))
+        rest[0] = PromptPiece(rest[0].text.lstrip())
+    return tuple(backbone.tokenizer.encode([PromptPiece(" "), *rest]))
 
 
 def word_states(passage: Passage, outputs: Sequence[EncoderOutput]) -> WordStates:

@@ -14,7 +14,7 @@ from clues_eval.methods.choice import choose
 from clues_eval.methods.finetune.objective import PretrainedObjective, choice_loss
 from clues_eval.methods.finetune.segments import encoder_input
 from clues_eval.protocol import Example, Prediction, Query, TaskInfo
-from clues_eval.text.templates import Piece, fluent, render
+from clues_eval.text.templates import PromptPiece, normalize_cloze, render
 from clues_eval.text.tokens import CONTROL, Token, Window, mask_positions, repeat_mask, sliding_windows, truncate
 
 _NO_ANSWER = ""
@@ -84,9 +84,9 @@ class ClozeObjective(PretrainedObjective[_ClozeFeatures, MaskedLM]):
             self.tokenizer.add_special_tokens(part + self._demonstrated(query, limit - len(part))) for part in parts
         ]
 
-    def _pieces(self, query: Query) -> list[Piece]:
+    def _pieces(self, query: Query) -> list[PromptPiece]:
         pieces = render(self.task, query, "cloze")
-        return fluent(pieces) if self.fluent_clozes else pieces
+        return normalize_cloze(pieces) if self.fluent_clozes else pieces
 
     def _tokens(self, query: Query, num_masks: int) -> list[Token]:
         return repeat_mask(self.tokenizer.encode(self._pieces(query)), num_masks)
@@ -102,8 +102,12 @@ class ClozeObjective(PretrainedObjective[_ClozeFeatures, MaskedLM]):
             pool = [e for e in self.demonstrations if label in e.answer and e.query != query]
             if pool:
                 pieces = self._pieces(draw.choice(pool).query)
-                filled = [Piece(label_word(self.task, label)) if piece.field == "mask" else piece for piece in pieces]
-                more = self.tokenizer.encode([Piece(self.tokenizer.pretrained.sep_token or "\n", CONTROL), *filled])
+                filled = [
+                    PromptPiece(label_word(self.task, label)) if piece.field == "mask" else piece for piece in pieces
+                ]
+                more = self.tokenizer.encode(
+                    [PromptPiece(self.tokenizer.pretrained.sep_token or "\n", CONTROL), *filled]
+                )
                 tokens += more if len(tokens) + len(more) <= max_length else []
         return tokens
 

@@ -9,7 +9,7 @@ from clues_eval.methods.finetune.label_head import LabelHead
 from clues_eval.methods.finetune.objective import PretrainedObjective
 from clues_eval.methods.finetune.segments import encoder_input
 from clues_eval.protocol import Example, Query, TaskInfo
-from clues_eval.text.templates import Piece
+from clues_eval.text.templates import PromptPiece
 from clues_eval.text.tokens import truncate
 
 
@@ -25,7 +25,7 @@ class LastTokenObjective(PretrainedObjective[Example, Encoder], LabelHead):
         inputs, limit = [], self.backend.max_text_length
         for query in queries:
             texts = zip(("first", "second"), query.segments, strict=False)
-            pieces = [piece for name, text in texts for piece in (Piece(text.strip(), name), Piece("\n"))]
+            pieces = [piece for name, text in texts for piece in (PromptPiece(text.strip(), name), PromptPiece("\n"))]
             tokens = self.tokenizer.encode(pieces)
             self.notes["items_cut"] += len(tokens) > limit
             window = self.tokenizer.add_special_tokens(truncate(tokens, limit))

@@ -13,8 +13,8 @@ from clues_eval.methods.finetune.objective import Features, PretrainedObjective,
 from clues_eval.methods.finetune.segments import encoder_input
 from clues_eval.protocol import Example, Prediction, Query, TaskInfo
 from clues_eval.text.alignment import AlignedWindow, WordSpan, align_words, max_context_words
-from clues_eval.text.spans import Span, disjoint_places, occurrences, units
-from clues_eval.text.templates import Piece, render
+from clues_eval.text.spans import Span, locate_answers, occurrences, pretokenize
+from clues_eval.text.templates import PromptPiece, render
 from clues_eval.text.tokens import CONTROL, mask_positions, sliding_windows
 
 OUTSIDE, BEGIN, INSIDE = range(3)
@@ -35,18 +35,18 @@ class _TokenObjective(PretrainedObjective[Features, Encoder]):
     def windows(self, query: Query) -> list[AlignedWindow]:
         """The model's inputs, each with the words that an answer may be cut from: the context's, or the labels."""
         text, source = query.context.strip(), "context"
-        separator = Piece(self.tokenizer.pretrained.sep_token or "\n", CONTROL)
+        separator = PromptPiece(self.tokenizer.pretrained.sep_token or "\n", CONTROL)
         if self.prompted:
             pieces = render(self.task, query, "cloze")
         elif self.task.labels:
             text, source = ", ".join(query.candidates), "labels"
-            pieces = [Piece(f"{query.question} "), Piece(text, source)]
+            pieces = [PromptPiece(f"{query.question} "), PromptPiece(text, source)]
             for name, segment in zip(("first", "second"), query.segments, strict=False):
-                pieces += [separator, Piece(segment.strip(), name)]
+                pieces += [separator, PromptPiece(segment.strip(), name)]
         else:
-            pieces = [Piece(query.question), separator, Piece(text, source)]
+            pieces = [PromptPiece(query.question), separator, PromptPiece(text, source)]
         tokens = self.tokenizer.split_punctuation(self.tokenizer.encode(pieces), source, text)
-        limit, words = self.backend.max_text_length, units(text)
+        limit, words = self.backend.max_text_length, pretokenize(text)
         self.notes["items_cut"] += len(tokens) > limit
         windows = map(self.tokenizer.add_special_tokens, sliding_windows(tokens, limit, source))
         return [AlignedWindow(window, text, align_words(window, source, words)) for window in windows]
@@ -170,7 +170,7 @@ class TaggingObjective(_TokenObjective[_TagFeatures]):
 
     def featurize(self, example: Example) -> list[_TagFeatures]:
         windows = self.windows(example.query)
-        mentions = disjoint_places(windows[0].text, sorted(example.answer))
+        mentions = locate_answers(windows[0].text, sorted(example.answer))
         if mentions is None:
             return []
         features = []

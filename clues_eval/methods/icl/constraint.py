@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from clues_eval.protocol import Query, TaskInfo
 from clues_eval.text.prompting import NOTHING, SEPARATOR
-from clues_eval.text.spans import Span, units
+from clues_eval.text.spans import Span, pretokenize
 
 Tokenize = Callable[[str], list[tuple[int, int]]]
 """Gives the token ids of a text as it would be written next, each with the character offset at which it ends."""
@@ -99,7 +99,7 @@ class SpanHypothesis:
             yield from ((name, [len(name)]) for name in self.query.candidates)
             return
         for line in self.query.context.strip()[slice(*self.visible)].split("\n"):
-            words = units(line)
+            words = pretokenize(line)
             for index, (start, _) in enumerate(words):
                 ends = [end - start for _, end in words[index : index + self.grammar.max_answer_tokens]]
                 yield line[start : start + ends[-1]], ends

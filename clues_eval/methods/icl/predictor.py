@@ -10,7 +10,7 @@ from clues_eval.methods.icl.constraint import AnswerGrammar, SpanHypothesis
 from clues_eval.protocol import Prediction, Query, Status
 from clues_eval.text.prompting import NOTHING, SEPARATOR, FewShotPrompt
 from clues_eval.text.spans import Span, whole_words
-from clues_eval.text.templates import Piece
+from clues_eval.text.templates import PromptPiece
 from clues_eval.text.tokens import Token, sliding_windows, truncate
 
 _CHUNK = 1024  # queries at a time, so that memory does not grow with the test set
@@ -77,7 +77,7 @@ class GenerativePredictor:
         nested = any(a != b and b.startswith(a) for a in texts.values() for b in texts.values())
         space = "" if self.seq2seq else self.prompt.space
         ending = [self.prompt.ending] if nested and not self.seq2seq else []
-        answers = [[Piece(space + text), *ending] for text in texts.values()]
+        answers = [[PromptPiece(space + text), *ending] for text in texts.values()]
         tokens, continuations = self.backend.split(self.prompt.query(query), answers)
         end_ids = self.tokenizer.end_ids if nested and self.seq2seq else []
         return tokens, {name: (*ids, *end_ids) for name, ids in zip(texts, continuations, strict=True) if ids}
@@ -123,15 +123,15 @@ class GenerativePredictor:
 
     def _tokenize_after(self, before: str, text: str) -> list[tuple[int, int]]:
         space = self.prompt.space if before and not text.startswith(" ") else ""
-        tokens = self.tokenizer.encode([Piece(before, "before"), Piece(space), Piece(text, "answer")])
+        tokens = self.tokenizer.encode([PromptPiece(before, "before"), PromptPiece(space), PromptPiece(text, "answer")])
         skipped = len(self.tokenizer.ids(before))
         return [(token.id, token.end if token.field == "answer" else 0) for token in tokens[skipped:]]
 
     def _stop_ids(self) -> list[int]:
         stops = self.backend.end_ids
-        for ending in () if self.seq2seq else (self.prompt.ending, Piece("\n"), Piece("\n\n")):
-            for after in ([], [Piece("a")]):  # line breaks merge differently at the end of a text
-                stops |= {token.id for token in self.tokenizer.encode([Piece("a"), ending, *after])[1:2]}
+        for ending in () if self.seq2seq else (self.prompt.ending, PromptPiece("\n"), PromptPiece("\n\n")):
+            for after in ([], [PromptPiece("a")]):  # line breaks merge differently at the end of a text
+                stops |= {token.id for token in self.tokenizer.encode([PromptPiece("a"), ending, *after])[1:2]}
         return sorted(stops)
 
 
