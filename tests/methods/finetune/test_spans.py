@@ -14,7 +14,8 @@ QUICK = {"learning_rate": 3e-3, "epochs": 150, "stop_loss": 0.03}
 def test_an_answer_near_the_end_of_a_long_context_is_found(tiny, task, method, name):
     filler = "the rain fell on the hills and on the sea . "
     train = [example(filler * count + "Then Maria came .", "Who?", "Maria") for count in (0, 3, 5)]
-    predictor = load_method(method, model=tiny(name), window=40, **QUICK).fit(task, train, 0)
+    settings = QUICK | ({"learning_rate": 2e-2} if name == "t5" else {})
+    predictor = load_method(method, model=tiny(name), window=40, **settings).fit(task, train, 0)
     [found] = predictor.predict([Query(filler * 12 + "Then Maria came .", "Who?")])
     assert (set(found.answer), predictor.facts()["items_cut"]) == ({"Maria"}, 1)
 
