@@ -8,7 +8,8 @@ from typing import Any
 from clues_eval.protocol import Example, Query, TaskInfo, Template
 from clues_eval.utils.files import as_json, read_stored, write_atomically
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 holds all of a tuned model's weights, and lacks the keys that later ones read with a default."""
 STATE = "state.json"
 WEIGHTS = "weights.safetensors"
 
