@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint verify lock
+.PHONY: demo test lint verify docs lock
 
 demo: $(READY)
 	$(BIN)/clues-eval run prompt-ft --model distilbert/distilbert-base-uncased --suite starter \
@@ -20,6 +20,10 @@ lint: $(READY)
 
 verify: $(READY)
 	$(BIN)/clues-eval verify --suite all
+
+# Builds the manual into site/. A dead link or a page that is missing from the navigation is an error.
+docs: $(READY)
+	$(BIN)/mkdocs build --strict
 
 $(READY): pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
