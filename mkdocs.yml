@@ -62,11 +62,12 @@ plugins:
         python:
           options:
             extensions: [docs/_site/doctest_examples.py]
-            filters: public
+            filters: ["!^_"]
             heading_level: 2
             show_root_heading: true
-            show_if_no_docstring: true
             show_source: false
+            show_bases: false
+            show_labels: false
             merge_init_into_class: true
             separate_signature: true
             docstring_section_style: list
