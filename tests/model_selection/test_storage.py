@@ -34,7 +34,7 @@ def test_a_saved_method_predicts_the_same_and_holds_no_pickle(tmp_path, tiny, me
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "upgrade clues-eval"),
+        ({"format": 3}, "upgrade clues-eval"),
         ({"method": "os:mkdir", "settings": {"path": "made"}}, "not a method's class"),
         ({"method": "kept/method/mine.py:Asks"}, "never run"),
         ({"task": None}, "could not be loaded"),
