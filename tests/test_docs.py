@@ -39,7 +39,7 @@ EXPECTED = {
     "files": "shots for each label",
     "leaderboard": "ok    leaderboard/entries/my-tf-idf.json",
 }
-WITH_A_TEST_OF_THEIR_OWN = {"tutorial", "own-data", "data", "pages", "workers", "backends"}
+WITH_A_TEST_OF_THEIR_OWN = {"tutorial", "own-data", "data", "pages", "workers"}
 
 
 def run_in_shell(code):
