@@ -19,6 +19,8 @@ MAX_UNPACKED = 2**31
 """Bytes that a compressed file may grow to."""
 _ENCODINGS = ["utf_8", "cp1252", "gb18030", "utf_16", "utf_32", "utf_16_le", "utf_16_be"]
 """Those that are recognised without `--encoding`. Of two that fit equally well, the earlier wins."""
+_LIKE_CHINESE = ["euc_kr", "euc_jp"]
+"""Korean and Japanese files are valid GB18030 too, so these are tried in order to tell them from it."""
 _SAMPLE = 2**18
 _UNDECODED = re.compile("[\udc80-\udcff]")
 # Western text has neither the byte pairs of UTF-8 nor long runs of accents.
@@ -47,7 +49,9 @@ def find_encoding(path: Path, given: str | None) -> str:
             raise InputError(f"--encoding: {given!r} is not a known text encoding") from None
         return given
     sample = _sample(path)
-    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=float("inf"), preemptive_behaviour=False)
+    matches = from_bytes(
+        sample, cp_isolation=_ENCODINGS + _LIKE_CHINESE, threshold=float("inf"), preemptive_behaviour=False
+    )
     # Not matches.best(), which takes some valid UTF-8 for cp1252, and a curly apostrophe for Chinese.
     ranked = [
         (0 if match.bom or (match.encoding == "utf_8" and b"\0" not in sample) else max(match.chaos, 0.1), name)
@@ -56,7 +60,8 @@ def find_encoding(path: Path, given: str | None) -> str:
         if match.encoding == name
     ]
     chaos, name = min(ranked, key=lambda pair: pair[0], default=(1, ""))
-    if chaos >= 0.2 or (name == "cp1252" and _NOT_CP1252.search(sample)):
+    east_asian = [match.encoding for match in matches if match.encoding in ("gb18030", *_LIKE_CHINESE)]  # best first
+    if chaos >= 0.2 or (name == "cp1252" and _NOT_CP1252.search(sample)) or name in east_asian[1:]:
         return "utf-8"  # so that reading stops at the first line that is not, and asks for --encoding
     if not name.startswith("utf"):
         note(f"{path}: not UTF-8, so read as {name}; --encoding sets another.")

@@ -32,7 +32,14 @@ def test_ordinary_files_read_as_they_were_saved(tmp_path, text, legacy):
 
 
 @pytest.mark.parametrize(
-    "tail", ["Café\n".encode("cp1252") + "Café\n".encode(), "Это был хороший день\n".encode("cp1251") * 30]
+    "tail",
+    [
+        "Café\n".encode("cp1252") + "Café\n".encode(),
+        "Это был хороший день\n".encode("cp1251") * 30,
+        "이 영화는 정말 재미있었어요,긍정\n방이 너무 좁아서 실망했습니다,부정\n".encode("cp949") * 15,
+        "この映画はとても面白かったです。,良い\n部屋が狭くて残念でした。,悪い\n".encode("euc_jp") * 15,
+    ],
+    ids=["mixed", "Russian", "Korean", "Japanese"],
 )
 def test_a_mixed_or_unknown_encoding_is_refused_at_its_line(tmp_path, tail):
     with pytest.raises(InputError, match=r"line 31: this is not UTF-8 .* --encoding"):
