@@ -79,7 +79,7 @@ def table(
     Args:
         *rows: Each is a `Run`, a run's folder, an entry's file, `entry:NAME` or `published:NAME`.
         shots: A shot count, a list of them, or a dict of either by task. `"all"` is a task's largest. The default is 30
-            for a task that has it, and otherwise its largest.
+            for a task that has it, and otherwise the largest that its runs share.
         tasks: The tasks to show, in order. The default is all that the runs have.
         metric: `s1`, `accuracy`, `macro-f1`, `mcc`, `entity-f1` or `squad-f1`. The default is each task's own.
         baseline: One of the rows, or its name. Scores that differ significantly from it are marked △ or ▽.

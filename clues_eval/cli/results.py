@@ -81,7 +81,7 @@ def table(
     rows: Annotated[list[str], Argument(metavar="ROW...", help="Runs, entry:NAME, or published:NAME.")],
     shots: Annotated[
         str | None,
-        Option(metavar="N,N|TASK=N,...", help="The shot counts to show. Default: 30, or else a task's largest."),
+        Option(metavar="N,N|TASK=N,...", help="The shot counts. Default: 30, or the largest that runs share."),
     ] = None,
     tasks: Tasks = None,
     metric: Metric = None,

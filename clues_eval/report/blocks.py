@@ -22,22 +22,24 @@ def blocks_of(board: Board, shots: Shots) -> list[Block]:
     """Choose each task's shot counts, and arrange them in blocks.
 
     `shots` is a count, a list of counts, or either for each task by name. Each task shows those of the counts that it
-    has. `all` is a task's largest. The default is 30 for a task that has it, and otherwise its largest.
+    has. `all` is a task's largest. The default is 30 for a task that has it, and otherwise the largest that its
+    runs share.
 
     There is a block for each count. Only tasks with no count in common, such as one at 32 shots and one at 240,
     share their blocks: smallest with smallest, and so on.
     """
     groups = [group for system in board.systems for group in system.scores if group.template == DEFAULT_TEMPLATE]
     present = {task: {group.shots for group in groups if group.task == task} for task in board.floors}
-    measured = {group for system in board.systems if system.results for group in system.scores}
+    runs = [system.scores for system in board.systems if system.results]
     by_task = shots if isinstance(shots, Mapping) else dict.fromkeys(present, shots)
     for task in by_task.keys() - present.keys():
         raise unknown("task", task, present)
     chosen: dict[str, list[int]] = {}
     for task, counts in present.items():
         # Published rows go up to the whole training set, which no run beside them has.
-        own = {group.shots for group in measured if group.task == task} or counts
-        default: Count = _DEFAULT if _DEFAULT in own else "all"
+        own = {group.shots for run in runs for group in run if group.task == task} or counts
+        shared = own.intersection(*filter(None, ({g.shots for g in run if g.task == task} for run in runs))) or own
+        default = _DEFAULT if _DEFAULT in own else max(shared, default=_DEFAULT)
         asked = _listed(default if by_task.get(task) is None else by_task[task])
         chosen[task] = sorted({max(own, default=_DEFAULT) if count == "all" else count for count in asked})
     shown = {task: [count for count in counts if count in present[task]] for task, counts in chosen.items()}

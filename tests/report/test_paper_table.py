@@ -191,3 +191,11 @@ def test_another_suites_published_rows_are_in_its_own_metric_with_their_source()
 
 def test_the_leaderboards_rows_are_listed_by_the_names_that_open_them():
     assert all(name in cli("list", "entries").out for name in ("entry:auto-roberta-large", "published:T5-Large FT"))
+
+
+def test_without_30_shots_the_default_is_the_largest_count_that_the_runs_share(tmp_path):
+    runs = [
+        clues_eval.evaluate(Oracle(), "starter", tasks=["sentiment"], shots=shots, splits=[1], out=tmp_path / name)
+        for name, shots in {"short": [10], "long": [10, 20]}.items()
+    ]
+    assert list(table(runs).to_frame(details=True).shots) == [10, 10]
