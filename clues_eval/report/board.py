@@ -135,8 +135,8 @@ class Board:
         detail = interval_text(*score.interval) if with_interval else ""
         return Value(f"{score.mean:z.1f}{spread} {marks}".strip(), score.mean, detail, strong=best and above)
 
-    def record(self, system: System, group: Group) -> dict[str, Any]:
-        """A system's score as a row of JSON, CSV or a DataFrame."""
+    def record(self, system: System, group: Group, totals: Mapping[str, Any] = {}) -> dict[str, Any]:
+        """Return a system's score as a row of JSON, CSV or a DataFrame, with a run's `totals` among its columns."""
         score = system.scores[group]
         low, high = score.interval
         return {
@@ -153,6 +153,7 @@ class Board:
             "partial": score.partial,
             "shots_used": score.shots_used,
             "seconds": score.seconds,
+            **totals,  # in this place, since scripts may read a CSV's columns by position
             "metric": self.metric(group.task),
             "interval_over": " and ".join(score.interval_over) or None,
             "unofficial": score.unofficial,

@@ -47,7 +47,7 @@ def board_of(runs: Sequence[Run]) -> Board:
 def run_report(runs: Sequence[Run], board: Board) -> Document:
     """Build the table of scores with its notes, and its JSON. The `board` is `board_of(runs)`."""
     records = {
-        (run.name, group): {"run": run.name, **board.record(system, group), **_totals(run, group)}
+        (run.name, group): {"run": run.name, **board.record(system, group, _totals(run, group))}
         for run, system in zip(runs, board.systems, strict=True)
         for group in system.scores
     }

@@ -187,3 +187,20 @@ def test_a_model_that_a_cell_loaded_is_flagged_if_it_may_have_seen_the_test_data
     assert found["summary"][0]["may_have_seen_test_data"]
     assert "may have seen the test data of mnli (FacebookAI/roberta-large-mnli" in found["warnings"][-1]
     assert cli("table", tmp_path, "--format", "latex").out.count(r"\mathparagraph") == 2  # the mark and its note
+
+
+def test_a_reports_csv_starts_with_the_released_columns_in_their_order(tmp_path):
+    evaluate(load_method("majority"), "starter", tasks=["sentiment"], shots=[10], out=tmp_path)
+    released = (
+        "run,task,shots,template,mean,std,low,high,floor,human,gap_to_human,beats_floor,tied_with_best,partial,"
+        "shots_used,seconds,splits,s1_strict,s1_normalized,unparsed,refused,truncated,items_cut,"
+        "answers_not_in_context,trainable_parameters,"
+    )
+    assert cli("report", tmp_path, "--format", "csv").out.startswith(released)
+
+
+def test_a_cells_progress_line_is_in_its_tasks_own_metric(tmp_path):
+    starter_copy(tmp_path / "suite", declare="\nmetric: macro-f1\n")
+    ran = cli("run", "majority", "--suite", tmp_path / "suite", "--shots", 10, "--splits", 1, "--out", tmp_path / "run")
+    (row,) = cli("report", tmp_path / "run", "--format", "json").json()["cells"]
+    assert f"Macro-F1 {row['mean']:.1f}" in ran.err and row["mean"] < row["s1"]
