@@ -13,7 +13,7 @@ from clues_eval.cli.output import show
 from clues_eval.data.baselines import store_baselines
 from clues_eval.data.suite import OFFICIAL, open_suite
 from clues_eval.errors import CluesError, InputError
-from clues_eval.report.table import Document, Value, number, table_of, text
+from clues_eval.report.humans import study_report
 from clues_eval.utils.progress import info, note
 
 app = Typer(help="Measure a human baseline.", no_args_is_help=True, rich_markup_mode=None)
@@ -82,34 +82,7 @@ def score(
     study = Study(database)
     opened = open_suite(suite or study.suite() or OFFICIAL, data)
     people, baselines = score_study(study, study.tasks(opened))
-    each = [
-        {
-            "Annotator": text(row["annotator"]),
-            "Task": text(row["task"]),
-            "Shots": number(row["shots"], "d"),
-            "Answered": Value(f"{row['answered']}/{row['items']}", row["answered"]),
-            "S1": number(row["s1"]),
-            "Seconds per item": number(row["seconds_per_item"]),
-        }
-        for row in people
-    ]
-    together = [
-        {
-            "Task": text(row["task"]),
-            "Shots": number(row["shots"], "d"),
-            "Annotators": number(row["annotators"], "d"),
-            "S1": number(row["mean"], suffix="" if row["std"] is None else f" ± {row['std']:.1f}"),
-            "Agreement": number(row["agreement"]),
-            "Seconds per item": number(row["seconds_per_item"]),
-        }
-        for row in baselines
-    ]
-    notes = [
-        "Only finished test sets count. ± is over annotators (n - 1). Agreement is the mean S1 of one annotator's "
-        "answers against another's. Times are medians."
-    ]
-    tables = [table_of("Annotators", each), table_of("Baseline", together, notes)]
-    show(Document("Human baseline", tables, {"format": 1, "annotators": people, "summary": baselines}, people), form)
+    show(study_report(people, baselines), form)
     if not baselines:
         note("No annotator has finished a test set, so there is no baseline yet.")
         raise Exit(1)

@@ -1,7 +1,6 @@
 """Commands that run a method."""
 
 import sys
-from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
@@ -23,17 +22,12 @@ from clues_eval.cli.options import (
     sizes,
 )
 from clues_eval.cli.output import show
-from clues_eval.data.suite import OFFICIAL, STARTER, open_suite
-from clues_eval.data.task import Task
+from clues_eval.data.suite import OFFICIAL, STARTER
 from clues_eval.errors import InputError
 from clues_eval.methods import build
 from clues_eval.methods.augment import augmented
-from clues_eval.protocol import Method, Wrapper, unwrapped
-from clues_eval.report.table import one_line
-from clues_eval.runner.cell import Cell
-from clues_eval.runner.dispatch import make_job
+from clues_eval.protocol import Method
 from clues_eval.runner.evaluate import evaluate
-from clues_eval.runner.grid import plan_cells
 
 
 def run(
@@ -61,7 +55,7 @@ def run(
 ) -> None:
     """Run a method over tasks, shots and splits."""
     settings = [*(settings or ()), *([] if budget is None else [f"budget={budget}"])]
-    built = built_method(method, model, settings, augment, augment_settings)
+    built = _built_method(method, model, settings, augment, augment_settings)
     grid: dict[str, Any] = {
         "tasks": names(tasks),
         "shots": sizes(shots),
@@ -70,7 +64,11 @@ def run(
         "templates": names(templates) or [],
     }
     if dry_run:
-        return _dry_run(built, *plan_cells(built, open_suite(suite, data), **grid))
+        from clues_eval.api.dry_run import estimate_run
+
+        prompt, usage = estimate_run(built, suite, data, **grid)
+        print(prompt, end="")
+        return show(usage)
     if out is None:
         raise InputError("name the run's folder with --out")
     finished = evaluate(built, suite, out=out, data=data, executor=executor, workers=workers, **grid)
@@ -82,7 +80,7 @@ def run(
     raise Exit(0 if finished.complete else 1)
 
 
-def built_method(
+def _built_method(
     name: str, model: str | None, settings: list[str], augment: str | None, augment_settings: list[str] | None
 ) -> Method:
     """Construct the method that the command line names, with its augmentation if there is one."""
@@ -91,23 +89,6 @@ def built_method(
     with redirect_stdout(sys.stderr):
         method = build(name, method_settings(model, settings))
     return augmented(method, augment, **method_settings(None, augment_settings)) if augment else method
-
-
-def _dry_run(method: Method, tasks: Mapping[str, Task], cells: Sequence[Cell]) -> None:
-    from clues_eval.methods.icl.method import InContextLearning
-    from clues_eval.report.estimate import estimate_report
-
-    jobs = {cell: make_job(tasks[cell.task], cell) for cell in cells}
-    inner, estimates = unwrapped(method), {}
-    try:
-        for cell, (task, train, queries, seed) in jobs.items() if isinstance(inner, InContextLearning) else ():
-            shown = method.examples(task, train, seed) if isinstance(method, Wrapper) else train
-            estimates[cell] = inner.estimate(task, shown, queries, seed)
-    except ValueError as error:
-        raise InputError(str(error)) from None
-    for cell, estimate in list(estimates.items())[:1]:
-        print(f"The first prompt of {cell}:\n", *map(one_line, estimate.prompt.split("\n")), "", sep="\n")
-    show(estimate_report({cell: len(job.queries) for cell, job in jobs.items()}, estimates))
 
 
 def check(

@@ -45,7 +45,7 @@ def missing_data_notes(found: Mapping[str, Records]) -> list[str]:
     if trained and (not found["examples"] or max(map(len, by_group(trained))) < _MANY_SPLITS):
         notes.append(
             f"To judge a training example, at least {MIN_SPLITS} splits must hold it and {MIN_SPLITS} must not, and "
-            "many more to be sure: run with --splits 1-100."
+            "many more to be sure: run with --splits 1-100, and with fewer shots than the task's pool holds."
         )
     return notes
 

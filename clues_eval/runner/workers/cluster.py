@@ -1,4 +1,4 @@
-"""Workers as actors on a Ray cluster: the one at `RAY_ADDRESS`, or one start_workers here for the run."""
+"""Workers as actors on a Ray cluster: the one at `RAY_ADDRESS`, or one started here for the run."""
 
 import logging
 import os
