@@ -98,6 +98,11 @@ class LeaderboardFolder:
         """Yield the stored tables that differ from what the entries give."""
         return (path for path, content in self._tables().items() if path.is_file() and read_text(path) != content)
 
+    def has_first_release_tables(self) -> bool:
+        """Whether release 0.1 wrote the stored tables. They have another layout, with no `metric` column."""
+        path = self.path / "tables.csv"
+        return path.is_file() and read_text(path).partition("\n")[0].endswith(",shots_used,seconds")
+
     def _path_for(self, name: str, existing: dict[Path, Entry], replace: bool) -> Path:
         if name.casefold() in self._reserved_names():
             raise InputError(f"the name {name!r} belongs to a published row or a baseline; choose another")

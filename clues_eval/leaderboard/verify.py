@@ -38,7 +38,13 @@ def verify(
                 yield path, verdict
         for path in () if failed else board.stale_tables():
             flag = "" if board.suite == OFFICIAL else f" --suite {board.suite}"
-            yield path, Verdict("FAIL", f"out of date; run clues-eval leaderboard{flag} --update")
+            if board.has_first_release_tables():
+                yield (
+                    path,
+                    Verdict("skip", "not checked: an older release wrote it; run clues-eval leaderboard --update"),
+                )
+            else:
+                yield path, Verdict("FAIL", f"out of date; run clues-eval leaderboard{flag} --update")
 
 
 def _boards(root: Path | None, suite: str | None, data: Path | None) -> list[LeaderboardFolder]:

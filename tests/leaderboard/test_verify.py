@@ -55,3 +55,11 @@ def test_verify_fails_on_a_stale_table(official, good_board, tmp_path):
     assert (cli(*command).code, "README.md: out of date" in cli(*command).out) == (1, True)
     cli("leaderboard", "--leaderboard", tmp_path, "--update")
     assert cli(*command).code == 0
+
+
+def test_tables_in_the_first_releases_layout_are_skipped_and_said_to_be(official, good_board, tmp_path):
+    shutil.copytree(good_board, tmp_path, dirs_exist_ok=True)
+    lines = (tmp_path / "tables.csv").read_text().splitlines()
+    (tmp_path / "tables.csv").write_text("".join(line.rsplit(",", 4)[0] + "\n" for line in lines))
+    done = cli("verify", "--leaderboard", tmp_path, "--data", official)
+    assert (done.code, "tables.csv: not checked" in done.out) == (0, True)

@@ -1,0 +1,1 @@
+"""Scripts that measure speed, memory and statistical coverage. The tests import some of the simulations."""
