@@ -27,7 +27,7 @@ docs: $(READY)
 
 $(READY): pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint requirements.lock --editable ".[dev]"
+	$(BIN)/pip install --quiet $(PIP_FLAGS) --constraint requirements.lock --editable ".[dev]"
 	touch $@
 
 # Pins whatever .venv holds now. A local build's suffix, such as +cpu, is not on PyPI.

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from flask import Flask, Response, abort, request
-from werkzeug.exceptions import HTTPException
 
 from clues_eval.annotation.progress import AnnotatorProgress
 from clues_eval.annotation.steps import steps_for
@@ -75,9 +74,11 @@ def create_app(study: Study, tasks: Mapping[str, Task]) -> Flask:
             reply["feedback"] = progress.steps[position].feedback(given)
         return reply
 
-    @app.errorhandler(HTTPException)
-    def refusal(error: HTTPException) -> Response:
+    def refusal(error: Any) -> Response:
         return Response(error.description, error.code, mimetype="text/plain")
+
+    for status in (400, 404, 405, 409, 413, 415, 500):
+        app.register_error_handler(status, refusal)
 
     @app.after_request
     def harden(response: Response) -> Response:
