@@ -1,16 +1,20 @@
 """Choosing the device and the precision that a model runs in."""
 
 import os
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from clues_eval.backends import kernels
 from clues_eval.errors import InputError, unknown
 
 _DTYPES = ("float32", "bfloat16", "float16")
+# Not cuDNN's, which builds a plan for each new length, and batches here seldom have the same one.
+_ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 @dataclass(frozen=True)
@@ -44,10 +48,16 @@ class Hardware:
             "trainable_parameters": sum(p.numel() for p in model.parameters() if p.requires_grad),
         }
 
-    def autocast(self) -> AbstractContextManager[Any]:
+    @contextmanager
+    def precision(self) -> Iterator[None]:
         """Run a float32 model's matrix products in this dtype."""
-        kind = torch.device(self.device).type
-        return torch.autocast(kind, getattr(torch, self.dtype), enabled=self.dtype != "float32")
+        with ExitStack() as stack:
+            if self.is_cpu and self.dtype == "bfloat16":
+                stack.enter_context(kernels.bfloat16_products())
+            elif self.dtype != "float32":
+                stack.enter_context(torch.autocast(torch.device(self.device).type, getattr(torch, self.dtype)))
+                stack.enter_context(sdpa_kernel(_ATTENTION_KERNELS))
+            yield
 
 
 def _has_bfloat16(device: str) -> bool:

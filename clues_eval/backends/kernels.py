@@ -5,6 +5,9 @@ bfloat16 layer's weights on every call. oneDNN's linear operator avoids both. Th
 public `torch.nn.functional.linear` takes its place wherever it is absent.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -12,8 +15,8 @@ import torch
 from torch.nn import functional
 from transformers.pytorch_utils import Conv1D
 
-_ROW_MULTIPLE = 8  # oneDNN compiles a kernel for each shape, so the number of rows is rounded up
 _TYPICAL_ROWS = 256
+_in_bfloat16 = ContextVar("in_bfloat16", default=False)
 
 
 @cache
@@ -37,6 +40,19 @@ def onednn_for_float32() -> bool:
 
 def _cpu_has(feature: str) -> bool:
     return bool(getattr(torch.cpu, f"_is_{feature}_supported", lambda: False)())
+
+
+@contextmanager
+def bfloat16_products(enabled: bool = True) -> Iterator[None]:
+    """Round the products of a float32 model's linear layers to bfloat16 for a while.
+
+    Unlike autocast, this leaves attention in float32, where no kernel has to be compiled for each new length.
+    """
+    token = _in_bfloat16.set(enabled)
+    try:
+        yield
+    finally:
+        _in_bfloat16.reset(token)
 
 
 def pack(weight: torch.Tensor) -> torch.Tensor:
@@ -97,17 +113,17 @@ class _LinearFunction(torch.autograd.Function):
 
 
 def _linear(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, copy: _PackedWeight) -> torch.Tensor:
-    dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else weight.dtype
+    dtype = torch.bfloat16 if _in_bfloat16.get() else weight.dtype
     if not inputs.numel() or not (dtype == torch.bfloat16 or (dtype == torch.float32 and onednn_for_float32())):
         return functional.linear(inputs, weight, bias)
     rows = inputs.reshape(-1, inputs.shape[-1]).to(dtype)
     count = len(rows)
-    if count > 2 * _ROW_MULTIPLE and count % _ROW_MULTIPLE:
-        rows = functional.pad(rows, (0, 0, 0, -count % _ROW_MULTIPLE))
-    with torch.autocast("cpu", enabled=False):
-        packed = copy.of(weight, dtype)
-        outputs: torch.Tensor = _LinearFunction.apply(rows, weight, bias, packed)  # type: ignore[no-untyped-call]
-    return outputs[:count].view(*inputs.shape[:-1], -1)
+    # oneDNN compiles a kernel for each shape, so the number of rows is rounded up.
+    if padding := -count % (1 if count < 16 else 16 if count < 256 else 32):
+        rows = functional.pad(rows, (0, 0, 0, padding))
+    packed = copy.of(weight, dtype)
+    outputs: torch.Tensor = _LinearFunction.apply(rows, weight, bias, packed)  # type: ignore[no-untyped-call]
+    return outputs[:count].to(inputs.dtype).view(*inputs.shape[:-1], -1)
 
 
 class _FastLinear(torch.nn.Linear):

@@ -89,11 +89,14 @@ def _attention(
     if attention_mask is not None or any(others.get(name) is not None for name in ("s_aux", "position_bias")):
         raise NotImplementedError("this attention has a mask, sinks or a bias of its own")
     cache, attend = _current.get(), torch.nn.functional.scaled_dot_product_attention
+    dtype = values.dtype
+    if values.is_cpu:  # a CPU's bfloat16 attention compiles kernels for each new length
+        values = values.float()
     keys, values = cache.extend(layer, keys, values)
     queries, (_, heads, count, width) = queries.to(values.dtype), queries.shape
     if cache.is_causal(sliding_window) and not softcap:
         mixed = attend(queries, keys, values, is_causal=True, scale=scaling, enable_gqa=True)
-        return mixed.transpose(1, 2).contiguous(), None
+        return mixed.transpose(1, 2).contiguous().to(dtype), None
     # Query heads that share their keys are stacked, so that the keys are read once. On a CPU that pays only for a
     # few queries; on a GPU the fused kernel that takes a mask cannot share keys in any other way.
     repeats = heads // keys.shape[1] if softcap or count < _FEW_QUERIES or not queries.is_cpu else 1
@@ -104,7 +107,7 @@ def _attention(
         mixed = logits.softmax(-1, dtype=torch.float32).to(values.dtype) @ values
     else:
         mixed = attend(queries, keys, values, mask, scale=scaling, enable_gqa=queries.shape[1] != keys.shape[1])
-    return mixed.reshape(1, heads, count, -1).transpose(1, 2).contiguous(), None
+    return mixed.reshape(1, heads, count, -1).transpose(1, 2).contiguous().to(dtype), None
 
 
 AttentionInterface.register(_NAME, _attention)

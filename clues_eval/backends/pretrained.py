@@ -10,6 +10,7 @@ import torch
 from clues_eval.backends import capabilities, hooks, training, tuning
 from clues_eval.backends.batching import TokenBudget, padded_budget
 from clues_eval.backends.checkpoint import Checkpoint, Head
+from clues_eval.backends.kernels import bfloat16_products
 from clues_eval.backends.training import Recipe
 from clues_eval.backends.usage import record_model
 from clues_eval.backends.vocabulary import restricted_vocabulary
@@ -133,7 +134,7 @@ class PretrainedModel:
     @contextmanager
     def _running(self) -> Iterator[None]:
         """The context of a forward pass: the chosen precision, and gradients only during training."""
-        with self.checkpoint.autocast(), torch.set_grad_enabled(self.model.training and torch.is_grad_enabled()):
+        with self.checkpoint.precision(), torch.set_grad_enabled(self.model.training and torch.is_grad_enabled()):
             yield
 
     def _padded_budget(self, extra_bytes_per_token: int = 0) -> TokenBudget:
@@ -144,7 +145,7 @@ class PretrainedModel:
         """Try a fast path once for each checkpoint, on the shared pretrained model."""
 
         def run() -> T:
-            with torch.autocast(torch.device(self.checkpoint.device).type, enabled=False):
+            with torch.autocast(torch.device(self.checkpoint.device).type, enabled=False), bfloat16_products(False):
                 return attempt(self._shared_model())
 
         return capabilities.attempt_once((self.checkpoint, self.head, self._weights_dtype, name), run)

@@ -37,6 +37,7 @@ class PromptPiece(NamedTuple):
 
 
 MASK = PromptPiece("", "mask")
+"""Stands for the model's mask token among the parts of a cloze."""
 
 
 def validate(template: str, form: Form, task: TaskInfo) -> None:

@@ -14,8 +14,8 @@ needs_onednn = pytest.mark.skipif(not kernels.has_onednn(), reason="this build o
 
 def output_and_gradients(model, inputs, dtype):
     inputs = inputs.clone().requires_grad_()
-    with torch.autocast("cpu", torch.bfloat16, enabled=dtype == "bfloat16"):
-        output = model(inputs).float()
+    with kernels.bfloat16_products(dtype == "bfloat16"):
+        output = model(inputs)
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
     return [output, *torch.autograd.grad(output.square().sum(), [inputs, *trained])]
 
@@ -32,6 +32,7 @@ def test_outputs_and_gradients_equal_torchs_own_frozen_or_not(monkeypatch, dtype
     for _ in ("frozen", "unfrozen and changed"):
         pairs = zip(*(output_and_gradients(model, inputs, dtype) for model in (fast, plain)), strict=True)
         assert all((a - b).norm() <= (1e-5 if dtype == "float32" else 2e-2) * b.norm() for a, b in pairs)
+        assert dtype == "float32" or not torch.equal(output_and_gradients(fast, inputs, dtype)[0], plain(inputs))
         for model in (fast, plain):
             unfreeze(model)
             model[0].weight.data *= 2
