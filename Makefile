@@ -5,8 +5,8 @@ READY := .venv/.ready
 .PHONY: demo test lint verify docs lock
 
 demo: $(READY)
-	$(BIN)/clues-eval run prompt-ft --model distilbert/distilbert-base-uncased --suite starter \
-		--shots 10 --splits 1 --out runs/demo
+	$(BIN)/clues-eval run auto --model distilbert/distilroberta-base --suite starter \
+		--shots 10 --splits 1 --out runs/demo-auto
 
 # The test models are tiny, so two processes of one thread each beat one process of two.
 test: $(READY)
