@@ -41,10 +41,11 @@ def row(method, model, task, suite):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", type=Path)
-    corpora = parser.parse_args().corpora
+    parser.add_argument("--only", choices=[method for method, _, _ in JOBS])
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as suite:
         for name, (file, kind) in TASKS.items():
             label = {"text": ["sentence_A", "sentence_B"], "label": "entailment_judgment"} if name == "sick" else {}
-            import_task(corpora / file, name=name, out=suite, kind=kind, test_size=TEST_ITEMS, **label)
-        for job in JOBS:
+            import_task(options.corpora / file, name=name, out=suite, kind=kind, test_size=TEST_ITEMS, **label)
+        for job in (job for job in JOBS if options.only in (None, job[0])):
             print(json.dumps(row(*job, suite)), flush=True)

@@ -97,7 +97,7 @@ def attempt_once(key: tuple[Any, ...], run: Callable[[], T]) -> T | None:
     return result
 
 
-def agree(fast: torch.Tensor, plain: torch.Tensor, dtype: torch.dtype = torch.float32) -> bool:
-    """Whether two results differ by no more than rounding in this dtype explains."""
+def agree(fast: torch.Tensor, plain: torch.Tensor) -> bool:
+    """Whether two float32 results differ by no more than rounding explains."""
     spread = (plain - plain.mean(-1, keepdim=True)).float().norm()
-    return bool((fast - plain).float().norm() <= (1e-4 if dtype == torch.float32 else 0.1) * spread)
+    return bool((fast - plain).float().norm() <= 1e-3 * spread)

@@ -211,7 +211,7 @@ def fastest_decoder(model: Any) -> type[TreeDecoder | PlainDecoder]:
             capabilities.transformer_layers(model.base_model)
         ):
             return False  # some layers mix tokens by other means than the attention function
-        return capabilities.agree(_trial_results(decoder), expected, model.dtype)
+        return capabilities.agree(_trial_results(decoder), expected)
 
     kinds: list[type[TreeDecoder | PlainDecoder]] = [TreeDecoder, CachedDecoder] if simple else [CachedDecoder]
     return next((kind for kind in kinds if capabilities.attempt(lambda kind=kind: works(kind))), PlainDecoder)  # type: ignore[misc]

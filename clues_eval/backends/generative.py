@@ -17,6 +17,7 @@ from clues_eval.backends.pretrained import PretrainedModel
 from clues_eval.backends.seq2seq import Seq2SeqDecoder
 from clues_eval.text.templates import PromptPiece
 from clues_eval.text.tokens import Token
+from clues_eval.utils.progress import note
 
 _IGNORED_LABEL = -100
 
@@ -235,6 +236,8 @@ class GenerativeLM(PretrainedModel):
                 self._decoders[plain] = PlainDecoder(self.model, prefix, budget._replace(tokens=1))
             else:
                 kind = self._trial("decoder", fastest_decoder) or PlainDecoder
+                if kind is PlainDecoder:
+                    note(f"{self.checkpoint.name} cannot reuse a KV cache here, so each prompt reads the prefix again.")
                 self._decoders[plain] = kind(self.model, prefix, budget)
         return self._decoders[plain]
 

@@ -47,6 +47,30 @@ def without_dropout(model: Any, but_in: Any = None) -> Iterator[None]:
         model.train()
 
 
+@contextmanager
+def in_float32(model: Any, layers: Any) -> Iterator[None]:
+    """Run a model of a lower precision in float32 for a while. Only the part that is running is converted."""
+    in_layers = set(layers.modules())
+    leaves = [module for module in model.modules() if module not in in_layers and not list(module.children())]
+    originals: dict[torch.nn.Parameter, torch.Tensor] = {}
+
+    def convert(module: Any, arguments: Any) -> None:
+        for parameter in module.parameters():
+            if parameter.dtype in (torch.bfloat16, torch.float16):
+                originals[parameter], parameter.data = parameter.data, parameter.data.float()
+
+    def restore(*unused: Any) -> None:
+        while originals:
+            parameter, values = originals.popitem()
+            parameter.data = values
+
+    with ExitStack() as stack:
+        for module in (*layers, *leaves):
+            stack.enter_context(module.register_forward_pre_hook(convert))
+            stack.enter_context(module.register_forward_hook(restore, always_call=True))
+        yield
+
+
 def input_of(layer: Any, forward: Callable[[], Any]) -> torch.Tensor:
     """Run `forward` only as far as this layer, and return the hidden states that it would be given."""
     found: list[torch.Tensor] = []

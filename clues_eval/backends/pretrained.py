@@ -142,11 +142,16 @@ class PretrainedModel:
         return padded_budget(self.checkpoint, per_token)
 
     def _trial(self, name: str, attempt: Callable[[Any], T]) -> T | None:
-        """Try a fast path once for each checkpoint, on the shared pretrained model."""
+        """Try a fast path once for each checkpoint, on the shared pretrained model.
+
+        It is tried in float32, since rounding to bfloat16 can move a real model's results as far as a wrong mask does.
+        """
 
         def run() -> T:
-            with torch.autocast(torch.device(self.checkpoint.device).type, enabled=False), bfloat16_products(False):
-                return attempt(self._shared_model())
+            model, device = self._shared_model(), torch.device(self.checkpoint.device).type
+            layers = capabilities.transformer_layers(model.base_model)
+            with torch.autocast(device, enabled=False), bfloat16_products(False), hooks.in_float32(model, layers):
+                return attempt(model)
 
         return capabilities.attempt_once((self.checkpoint, self.head, self._weights_dtype, name), run)
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 import transformers
 
-from clues_eval.backends import GenerativeLM, MaskedLM
+from clues_eval.backends import GenerativeLM, MaskedLM, capabilities
 from clues_eval.backends.causal import CachedDecoder, PlainDecoder, TreeDecoder
 from clues_eval.backends.generative import GreedyHypothesis
 from clues_eval.backends.masked import SuffixedText
@@ -132,3 +132,17 @@ def test_inspecting_gives_the_forwards_states_and_attention_for_the_first_suffix
             close(found.mask_log_probs[same], output.logits[0, -2].log_softmax(-1))
             close(found.mask_attention[same], attention[:, -2, :size])
         assert not torch.allclose(found.mask_states[-1, 1], found.mask_states[-1, 0], atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["gpt2", "llama", "gemma2", "gemma3-vision", "bloom", "gpt_oss", "qwen3_next"])
+def test_a_lower_precision_takes_the_same_path_and_keeps_its_weights(tiny, monkeypatch, name):
+    agree, compared = capabilities.agree, []
+    monkeypatch.setattr(capabilities, "agree", lambda a, b: compared.append((a - b).abs().max()) or agree(a, b))
+    monkeypatch.setattr(capabilities, "_trials", {})
+    model = GenerativeLM(tiny(name), dtype="bfloat16")
+    before = [weights.data_ptr() for weights in model.model.parameters()]
+    model.set_prefix("The rain fell on the hills and on the sea.\n")
+    assert model.score(["Then"], [" Maria"]).isfinite().all()
+    assert [type(one) for one in model._decoders.values()] == [DECODERS[name]]
+    assert compared[-1] < 1e-3  # as only float32 can
+    assert [weights.data_ptr() for weights in model.model.parameters()] == before
