@@ -1,5 +1,6 @@
 """A scripted OpenAI-compatible server on loopback, with the chat and batch routes."""
 
+from contextlib import suppress
 import json
 from email import message_from_bytes
 from http.server import BaseHTTPRequestHandler
@@ -67,7 +68,8 @@ class ChatServer:
                     for name, value in (usual | dict(*headers)).items():
                         self.send_header(name, value)
                     self.end_headers()
-                    self.wfile.write(content)
+                    with suppress(ConnectionError):  # a client that has timed out is gone
+                self.wfile.write(content)
 
             do_GET = do_POST
 
