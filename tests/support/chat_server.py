@@ -1,7 +1,7 @@
 """A scripted OpenAI-compatible server on loopback, with the chat and batch routes."""
 
-from contextlib import suppress
 import json
+from contextlib import suppress
 from email import message_from_bytes
 from http.server import BaseHTTPRequestHandler
 
@@ -69,7 +69,7 @@ class ChatServer:
                         self.send_header(name, value)
                     self.end_headers()
                     with suppress(ConnectionError):  # a client that has timed out is gone
-                self.wfile.write(content)
+                        self.wfile.write(content)
 
             do_GET = do_POST
 
