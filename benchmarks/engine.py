@@ -1,6 +1,6 @@
 """One cell of each neural method, beside the same cell in the last release. The whole of it takes over an hour.
 
---quick keeps the models and the jobs, but cuts the test sets, the shots and the epochs.
+--quick keeps the models and the jobs, but cuts the test sets, the shots and the epochs. It takes about 20 minutes.
 """
 
 import os

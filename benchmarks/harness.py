@@ -28,7 +28,7 @@ PEER_MEMORY = 12 * 2**30
 def arguments(description, parts=(), **counts):
     """Parse the common flags, `--only` if there are several `parts`, and a number for each of `counts`."""
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--quick", action="store_true", help="a smaller job, of under five minutes on two cores")
+    parser.add_argument("--quick", action="store_true", help="a smaller job")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--data", help="the official data; default: CLUES_DATA, then the cache")
     if parts:

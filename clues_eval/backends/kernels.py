@@ -86,7 +86,8 @@ class _PackedWeight:
         if weight.data_ptr() != self.address or dtype != torch.bfloat16 or not (native_bfloat16() and has_onednn()):
             return None
         if self.packed is None:
-            self.packed = pack(weight.detach().to(dtype))
+            with torch.inference_mode(False):  # training may use it later
+                self.packed = pack(weight.detach().to(dtype))
         return self.packed
 
 

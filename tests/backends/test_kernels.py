@@ -54,3 +54,20 @@ def test_logits_stay_in_float32_under_a_lower_precision(tiny):
     assert (rounded.model.dtype, rounded.model(ids).logits.dtype) == (torch.bfloat16, torch.float32)
     scores = [model.score(["The rain"], [" fell", " rose up"]) for model in (exact, rounded)]
     assert 0 < (scores[0] - scores[1]).abs().max() < 0.3
+
+
+@needs_onednn
+def test_a_weight_is_packed_once_for_all_copies_until_it_is_unfrozen(monkeypatch):
+    packed = []
+    monkeypatch.setattr(kernels, "native_bfloat16", lambda: True)
+    monkeypatch.setattr(kernels, "pack", lambda weight: packed.append(weight) or weight)
+    shared, inputs = torch.nn.Sequential(torch.nn.Linear(8, 4)).requires_grad_(False), torch.randn(3, 8)
+    kernels.install(shared, "cpu", "bfloat16")
+    own = copy.deepcopy(shared, {id(p): torch.nn.Parameter(p.data, False) for p in shared.parameters()})
+    with torch.inference_mode(), kernels.bfloat16_products():
+        before = shared(inputs)
+    assert torch.equal(output_and_gradients(own, inputs, "bfloat16")[0], before)
+    unfreeze(own)
+    own[0].weight.data.zero_()
+    assert torch.equal(output_and_gradients(own, inputs, "bfloat16")[0][0], own[0].bias.bfloat16().float())
+    assert len(packed) == 1

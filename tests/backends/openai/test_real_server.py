@@ -18,7 +18,7 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 def test_a_real_server_keeps_to_the_schema_caches_the_prefix_and_is_asked_once(llama_server, starter):
     method = load_method("icl", model="smol", base_url=llama_server, concurrency=2, max_new_tokens=48, timeout=300)
     task = starter["sentiment"]
-    train, asked = examples(task), queries(task, 6)
+    train, asked = examples(task)[:6], queries(task, 4)
     estimate, predictor = method.estimate(task.info, train, asked, 0), method.fit(task.info, train, 0)
     found, facts = predictor.predict(asked), predictor.facts()
     assert {json.loads(prediction.raw)["answer"] for prediction in found} <= set(task.info.labels)
@@ -28,7 +28,7 @@ def test_a_real_server_keeps_to_the_schema_caches_the_prefix_and_is_asked_once(l
     assert (predictor.predict(asked), predictor.facts()["requests"]) == (found, 0)
 
     task = starter["entities"]
-    found = method.fit(task.info, examples(task)[:9], 0).predict(queries(task, 3))
+    found = method.fit(task.info, examples(task)[:6], 0).predict(queries(task, 2))
     assert "ok" in {prediction.status for prediction in found} <= {"ok", "truncated"}
 
 

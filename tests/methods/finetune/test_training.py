@@ -46,13 +46,14 @@ def test_a_cell_is_the_same_alone_or_after_others_and_its_seed_matters(tiny, tmp
     assert alone == after != other_seed
 
 
-def test_a_lower_precision_trains_and_is_recorded(tiny, starter):
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+def test_a_lower_precision_trains_and_is_recorded(tiny, starter, dtype):
     task = starter["entities"]
-    predictor = load_method("prompt-ft", model=tiny("bert"), dtype="bfloat16", epochs=1).fit(
+    predictor = load_method("prompt-ft", model=tiny("bert"), dtype=dtype, epochs=1).fit(
         task.info, examples(task)[:6], 0
     )
     assert len(predictor.predict(queries(task, 2))) == 2
-    assert predictor.facts()["dtype"] == "bfloat16"
+    assert predictor.facts()["dtype"] == dtype
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,8 @@ def test_a_label_scores_as_it_does_in_the_whole_text(tiny, name, prompt):
 
     text, space = predictor.prompt.text(query), "" if name == "chat" else " "
     assert not text.endswith(" ")
-    expected = {label: likelihood(text + space + label) - likelihood(text) for label in LABELS}
+    of_prompt = likelihood(text)
+    expected = {label: likelihood(text + space + label) - of_prompt for label in LABELS}
     assert found.scores == pytest.approx(expected, abs=2e-3)
 
 
