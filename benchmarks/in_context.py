@@ -16,7 +16,8 @@ METHOD = (
 
 def compare(options, name, items, batch_sizes, same, **settings):
     """`same(ours, theirs)` says whether two answers agree."""
-    task, method = official_task(options, name), load_method("icl", model=MODEL, device="cpu", **settings)
+    task = official_task(options, name)
+    method = load_method("icl", model=MODEL, device="cpu", calibrate=False, **settings)  # the peer does not calibrate
     train, queries = [item.example for item in task.train(30, 1)], [item.query for item in task.test[:items]]
     method.fit(task.info, [], 0).predict(queries[:1])  # loads the weights
 

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 from clues_eval.backends.generative import GenerativeLM, GreedyHypothesis
 from clues_eval.methods.choice import choose
+from clues_eval.methods.icl.calibration import Scores, calibrated
 from clues_eval.methods.icl.constraint import AnswerGrammar, SpanHypothesis
+from clues_eval.methods.icl.filling import FilledPrompt
 from clues_eval.protocol import Prediction, Query, Status
 from clues_eval.text.prompting import NOTHING, SEPARATOR, FewShotPrompt
 from clues_eval.text.spans import Span, whole_words
@@ -34,6 +36,7 @@ class GenerativePredictor:
         max_answer_tokens: int,
         constrained: bool = True,
         facts: Mapping[str, Any] | None = None,
+        calibrate: bool = False,
     ) -> None:
         backend.set_prefix(prompt.prefix)
         self.backend, self.tokenizer, self.prompt, self.task = backend, backend.tokenizer, prompt, prompt.task
@@ -41,7 +44,7 @@ class GenerativePredictor:
         first = partial(self._tokenize_after, "" if self.seq2seq else prompt.cue.text[-1:] or ":")
         later = partial(self._tokenize_after, "a")
         self.grammar = AnswerGrammar(self.task, first, later, self._stop_ids(), max_answer_tokens)
-        self.items_cut, self._facts = 0, dict(facts or {})
+        self.calibrate, self.items_cut, self._facts = calibrate, 0, dict(facts or {})
 
     def facts(self) -> dict[str, Any]:
         return self.backend.facts() | self._facts | {"items_cut": self.items_cut}
@@ -72,6 +75,9 @@ class GenerativePredictor:
 
     def continuations(self, query: Query) -> tuple[list[Token], dict[str, tuple[int, ...]]]:
         """The tokens of a query's prompt and of each candidate, with "" for the empty set."""
+        if isinstance(self.prompt, FilledPrompt):
+            tokens, completions = self.backend.split(self.prompt.query(query), self.prompt.completions(query))
+            return tokens, dict(zip(query.candidates, completions, strict=True))
         texts = {name: name for name in query.candidates} | ({"": NOTHING} if self.task.allows_empty else {})
         # Without its ending, a candidate could never lose to a longer one that it begins.
         nested = any(a != b and b.startswith(a) for a in texts.values() for b in texts.values())
@@ -83,18 +89,23 @@ class GenerativePredictor:
         return tokens, {name: (*ids, *end_ids) for name, ids in zip(texts, continuations, strict=True) if ids}
 
     def _rank(self, queries: Sequence[Query]) -> list[Prediction]:
+        scores = calibrated(self._scores, queries) if self.calibrate else self._scores(queries)
+        margins = [{name: score - some.get("", 0.0) for name, score in some.items() if name} for some in scores]
+        return [choose(some, self.task) for some in margins]
+
+    def _scores(self, queries: Sequence[Query]) -> list[Scores]:
+        """The log-probability of each query's candidates, each from the window where it does best."""
         asked = []
         for index, query in enumerate(queries):
             tokens, candidates = self.continuations(query)
             windows = self._windows(query, tokens, max(map(len, candidates.values()))) if candidates else []
             asked += [(index, window.ids, candidates) for window in windows]
         scores = self.backend.score_ids([ids for _, ids, _ in asked], [list(some.values()) for _, _, some in asked])
-        best: list[dict[str, float]] = [{} for _ in queries]
+        best: list[Scores] = [{} for _ in queries]
         for (index, _, candidates), values in zip(asked, scores, strict=True):
             for name, score in zip(candidates, values, strict=True):
                 best[index][name] = max(score, best[index].get(name, score))
-        margins = [{name: score - some.get("", 0.0) for name, score in some.items() if name} for some in best]
-        return [choose(some, self.task) for some in margins]
+        return best
 
     def _generate(self, queries: Sequence[Query]) -> list[Prediction]:
         asked = [(index, window) for index, query in enumerate(queries) for window in self.windows(query)]

@@ -25,7 +25,7 @@ from tests.support.tiny_models import GPT2
 def test_a_label_scores_as_it_does_in_the_whole_text(tiny, name, prompt):
     folder = GPT2 if name == "real" else tiny(name)
     task = replace(SORTING, templates=(Template("default", prompt=prompt),))
-    predictor = load_method("icl", model=folder, dtype="float32", device="cpu").fit(task, TRAIN, 0)
+    predictor = load_method("icl", model=folder, dtype="float32", device="cpu", calibrate=False).fit(task, TRAIN, 0)
     query = ask("My card has not come.")
     [found] = predictor.predict([query])
 
@@ -133,4 +133,4 @@ def test_labels_are_scored_after_all_that_a_chat_template_puts_before_an_answer(
     )
     method = load_method("icl", model=str(folder))
     assert method.fit(SORTING, TRAIN, 0).prompt.text(ask("Hi")).endswith("<|start|>assistant channel=final\n")
-    assert (method.version_on(SORTING), load_method("icl", model=tiny("chat")).version_on(SORTING)) == (2, None)
+    assert (method.version_on(READING), load_method("icl", model=tiny("chat")).version_on(READING)) == (2, None)
