@@ -21,9 +21,12 @@ JOBS = {
     "classic-ft": (BERT, ["sst2", "conll03"], 3),
     "icl": ("HuggingFaceTB/SmolLM2-135M", ["mnli", "conll03", "squad2"], 3),
 }
+AS_RELEASED = {"icl": {"calibrate": False}, "prompt-ft": {"threshold": 0}, "classic-ft": {"threshold": 0}}
+"""The settings under which a method should answer as the release does."""
 METHOD = (
     f"Seconds of fitting and predicting, beside release {RELEASE}, each side with its defaults in a process of its "
-    "own, after a warm-up on other texts. The targets are for a CPU with native bfloat16; without it they are 1. "
+    "own, after a warm-up on other texts; ours without the calibration and the threshold that the release lacks. "
+    "The targets are for a CPU with native bfloat16; without it they are 1. "
     "Sides agree unless a paired t-test over the items' S1 gives p below 0.001."
 )
 
@@ -46,9 +49,10 @@ def row_of(options, method, name):
 
     model, _, target = JOBS[method]
     job, test = job_of(options, method, model, official_task(options, name))
+    as_released = job["settings"] | AS_RELEASED.get(method, {})
     old, new = (
-        ask_peer("cell.py", job, sys.executable, os.environ | {"PYTHONPATH": str(tree)})
-        for tree in (release_tree(), HERE.parent)
+        ask_peer("cell.py", side, sys.executable, os.environ | {"PYTHONPATH": str(tree)})
+        for tree, side in ((release_tree(), job), (HERE.parent, job | {"settings": as_released}))
     )
     old_scores, new_scores = (
         [100 * item_s1(Prediction(*answer), item.gold) for answer, item in zip(side["answers"], test, strict=True)]

@@ -1,8 +1,11 @@
 """The method `prompt-ft`: fine-tuning through a cloze or a prompt, with the model's own output head."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
+from pydantic import model_validator
+
+from clues_eval.methods.base import Count
 from clues_eval.methods.finetune.base import FineTuning
 from clues_eval.protocol import Example, TaskInfo
 
@@ -14,12 +17,21 @@ class PromptFineTuning(FineTuning):
     """Fine-tunes a masked language model through the task's cloze, or a decoder through its prompt."""
 
     demonstrations: bool | None = None
+    draws: Count = 1
+    loss: Literal["softmax", "decoupled"] = "softmax"
 
+    added: ClassVar[set[str]] = FineTuning.added | {"draws", "loss"}
     name: ClassVar[str] = "prompt-ft"
     recipes: ClassVar[dict[str, dict[str, Any]]] = {
         "default": {},  # the pretrained head already works, so it keeps LM-BFF's gentle rate
         "clues": {"batch_size": 8, "warmup_steps": 0, "decay": True, "stop_loss": 0.0},
     }
+
+    @model_validator(mode="after")
+    def _draws_have_demonstrations(self) -> Self:
+        if self.draws > 1 and not self._shows_demonstrations:
+            raise ValueError("draws averages over draws of demonstrations, so it needs demonstrations=true")
+        return self
 
     @property
     def _shows_demonstrations(self) -> bool:
@@ -27,6 +39,9 @@ class PromptFineTuning(FineTuning):
 
     def demonstrations_from(self, train: Sequence[Example]) -> Sequence[Example]:
         return train if self._shows_demonstrations else ()
+
+    def tags(self, task: TaskInfo) -> bool:
+        return super().tags(task) and self.checkpoint().is_masked and not task.placeholder
 
     def changed_since_first_release(self, task: TaskInfo) -> bool:
         """Demonstrations now have their own segment id, and any model's output head runs alone and in full."""
@@ -45,4 +60,6 @@ class PromptFineTuning(FineTuning):
         if not is_masked and not self.checkpoint().is_seq2seq:
             return self.generation_objective(task)
         backend = MaskedLM(self.checkpoint(), max_length=self.window)
-        return ClozeObjective(backend, task) if task.labels or task.placeholder else self.span_objective(backend, task)
+        if task.labels or task.placeholder:
+            return ClozeObjective(backend, task, decoupled=self.loss == "decoupled", draws=self.draws)
+        return self.span_objective(backend, task)

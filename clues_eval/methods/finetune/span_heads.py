@@ -13,7 +13,7 @@ from clues_eval.methods.finetune.objective import Features, PretrainedObjective,
 from clues_eval.methods.finetune.segments import encoder_input
 from clues_eval.protocol import Example, Prediction, Query, TaskInfo
 from clues_eval.text.alignment import AlignedWindow, WordSpan, align_words, max_context_words
-from clues_eval.text.spans import Span, locate_answers, occurrences, pretokenize
+from clues_eval.text.spans import locate_answers, occurrences, pretokenize
 from clues_eval.text.templates import PromptPiece, render
 from clues_eval.text.tokens import CONTROL, mask_positions, sliding_windows
 
@@ -159,10 +159,14 @@ class _TagFeatures(NamedTuple):
 
 
 class TaggingObjective(_TokenObjective[_TagFeatures]):
-    """BIO tagging, once for each question: is a word outside, at the start of, or inside an answer?"""
+    """BIO tagging, once for each question: is a word outside, at the start of, or inside an answer?
 
-    def __init__(self, backend: Encoder, task: TaskInfo) -> None:
+    A tagged span is kept if one of its words is in an answer with a probability of at least `threshold`.
+    """
+
+    def __init__(self, backend: Encoder, task: TaskInfo, threshold: float) -> None:
         super().__init__(backend, task, num_logits=3)
+        self.threshold = threshold
 
     def logits(self, windows: Sequence[AlignedWindow]) -> list[torch.Tensor]:
         logits = self.token_logits(windows, copy_column=BEGIN)
@@ -188,14 +192,15 @@ class TaggingObjective(_TokenObjective[_TagFeatures]):
         return torch.nn.functional.cross_entropy(logits, tags, reduction="sum")
 
     def decode(self, query: Query, scored: Sequence[tuple[AlignedWindow, torch.Tensor]]) -> Prediction:
-        tags = torch.cat([logits.argmax(-1) for _, logits in scored]).tolist()
-        spans: list[Span] = []
+        logits = torch.cat([some for _, some in scored])
+        tags, in_answer = logits.argmax(-1).tolist(), (1 - logits.softmax(-1)[:, OUTSIDE]).tolist()
+        spans: list[tuple[int, int, float]] = []
         previous = OUTSIDE
         for (start, end), index in max_context_words([window for window, _ in scored]).items():
             tag = tags[index]
             if tag == INSIDE and previous != OUTSIDE:
-                spans[-1] = spans[-1][0], end
+                spans[-1] = spans[-1][0], end, max(spans[-1][2], in_answer[index])
             elif tag != OUTSIDE:
-                spans.append((start, end))
+                spans.append((start, end, in_answer[index]))
             previous = tag
-        return prediction_at(query.context, spans)
+        return prediction_at(query.context, [(start, end) for start, end, best in spans if best >= self.threshold])

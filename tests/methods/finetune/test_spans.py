@@ -1,6 +1,7 @@
 """Fine-tuning for answers that are spans."""
 
 import pytest
+import torch
 
 from clues_eval import Query, load_method
 from tests.support import example
@@ -42,3 +43,19 @@ def test_a_tagger_gives_positions_in_the_whole_context(tiny):
     train = [example("  Ann met Bob .", "Who?", "Ann", "Bob")]
     [found] = load_method("classic-ft", model=tiny("bert"), **QUICK).fit(NAMES, train, 0).predict([train[0].query])
     assert list(found.positions) == [(2, 5), (10, 13)]
+
+
+@pytest.mark.parametrize(("threshold", "names"), [(0, ["Ann Lee", "Bob"]), (0.9, ["Ann Lee"]), (0.99, [])])
+def test_a_tagger_keeps_a_whole_name_if_one_of_its_words_reaches_the_threshold(tiny, threshold, names):
+    predictor = load_method("prompt-ft", model=tiny("bert"), threshold=threshold).fit(NAMES, [], 0)
+    query = Query("Ann Lee met Bob", "Who?")
+    tags = torch.tensor([[0.05, 0.9, 0.05], [0.3, 0.1, 0.6], [0.8, 0.1, 0.1], [0.2, 0.7, 0.1]])
+    assert predictor.decode(query, [(predictor.windows(query)[0], tags.log())]).answer == names
+
+
+@pytest.mark.parametrize("method", ["classic-ft", "prompt-ft"])
+def test_only_the_default_recipe_of_this_release_has_a_threshold(tiny, method):
+    default, *others = (load_method(method, model=tiny("roberta"), **one) for one in ({}, {"recipe": "clues"}))
+    others.append(default.pinned({"dtype": "float32"}))  # as the first release saved it
+    assert (default.version_on(NAMES), default.version_on(READING)) == (5, None)
+    assert [(one.objective(NAMES, True).threshold, one.version_on(NAMES)) for one in others] == [(0, None)] * 2
