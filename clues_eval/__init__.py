@@ -3,6 +3,8 @@
 The names in `__all__`, and those of `clues_eval.backends`, are the public API. Every other submodule is internal.
 """
 
+from typing import TYPE_CHECKING, Any
+
 from clues_eval.api.analysis import compare, summary
 from clues_eval.api.audit import AuditResult, audit
 from clues_eval.api.check import CheckResult, check
@@ -23,6 +25,9 @@ from clues_eval.protocol import Example, Method, Prediction, Predictor, Query, T
 from clues_eval.runner.evaluate import evaluate
 from clues_eval.runner.run import Run
 
+if TYPE_CHECKING:
+    from clues_eval.api.classifier import FewShotClassifier
+
 __version__ = "0.1.0"
 __all__ = [
     "AuditResult",
@@ -30,6 +35,7 @@ __all__ = [
     "ChoiceResult",
     "CluesError",
     "Example",
+    "FewShotClassifier",
     "FittedMethod",
     "ImportedTask",
     "Method",
@@ -62,3 +68,12 @@ __all__ = [
     "table",
     "variance",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Import `FewShotClassifier` on first use, since scikit-learn takes a second to load."""
+    if name != "FewShotClassifier":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from clues_eval.api.classifier import FewShotClassifier
+
+    return FewShotClassifier

@@ -27,7 +27,14 @@ for entry in "$@"; do
       notes="Outside data was used to choose settings, not to train. It includes the full training set of BANKING77."
       if [ "$suite" = fewclue ]; then : "${model:=google-bert/bert-base-chinese}"; else : "${model:=FacebookAI/roberta-large}"; fi
       if [ "$suite" = intents ]; then : "${shots:=5}"; fi ;;
-    *) echo "error: $entry is not SUITE/METHOD for majority, rules, tfidf, embed or auto" >&2; exit 2 ;;
+    transfer)
+      code=transfer/method.py writeup=transfer chosen=literature,training-split,outside-data labeled=yes
+      notes="Its models were tuned on other labelled data."
+      if [ "$suite" = intents ]; then
+        notes+=" One kernel was chosen inside the 5-shot training sets of CLINC150 and HWU64."
+        notes+=" The test scores of logistic regression on the same embeddings were known beforehand."
+      fi ;;
+    *) echo "error: $entry is not SUITE/METHOD for majority, rules, tfidf, embed, auto or transfer" >&2; exit 2 ;;
   esac
   [ -z "$model" ] || settings+=(--model "$model")
   [ -z "$shots" ] || settings+=(--shots "$shots")

@@ -185,7 +185,8 @@ def fit(
     Args:
         data: The labelled examples: a path, a DataFrame, a `datasets.Dataset` or a list of dicts; or a list of these.
         kind: `classification`, `pair`, `ner` or `mrc`.
-        method: A name as `load_method` takes it, or a method. Default: `auto`, with a model for the text's language.
+        method: A name as `load_method` takes it, or a method. Default: `transfer`; or `auto`, if `settings` has
+            `model` or another setting that `auto` takes and `transfer` does not.
         settings: Constructor arguments, if `method` is a name.
         seed: For everything random.
         calibration_folds: The number of folds on which the method is fitted again to calibrate its confidence, or 0
@@ -202,14 +203,13 @@ def fit(
     from clues_eval.data.importing.options import file_options
     from clues_eval.model_selection.fitted import fit_on
     from clues_eval.model_selection.review import read_training_data
-    from clues_eval.model_selection.shortlist import backbone_for, spec_of
+    from clues_eval.model_selection.shortlist import default_spec, spec_of
 
     if calibration_folds and calibration_folds < 2:
         raise InputError(f"the number of calibration folds is 0, or 2 or more, not {calibration_folds}")
     with method_output():
         examples = read_training_data(data, file_options(kind, **options))
-        defaults = backbone_for(examples.info) if method is None else {}
-        spec = spec_of("auto" if method is None else method, {**defaults, **(settings or {})})
+        spec = default_spec(examples.info, settings or {}) if method is None else spec_of(method, settings or {})
         return FittedMethod(fit_on(spec, examples, seed, calibration_folds))
 
 

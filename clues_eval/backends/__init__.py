@@ -10,13 +10,25 @@ if TYPE_CHECKING:
     from clues_eval.backends.encoder import Encoder
     from clues_eval.backends.generative import GenerativeLM
     from clues_eval.backends.masked import MASK, MaskedLM
+    from clues_eval.backends.pairs import CrossEncoder, ExtractiveReader
     from clues_eval.backends.sentence import SentenceEncoder
     from clues_eval.backends.training import Recipe
 
-__all__ = ["MASK", "Encoder", "GenerativeLM", "MaskedLM", "Recipe", "SentenceEncoder"]
+__all__ = [
+    "MASK",
+    "CrossEncoder",
+    "Encoder",
+    "ExtractiveReader",
+    "GenerativeLM",
+    "MaskedLM",
+    "Recipe",
+    "SentenceEncoder",
+]
 _MODULES = {
     "MASK": "masked",
+    "CrossEncoder": "pairs",
     "Encoder": "encoder",
+    "ExtractiveReader": "pairs",
     "GenerativeLM": "generative",
     "MaskedLM": "masked",
     "Recipe": "training",

@@ -64,6 +64,28 @@ def map_batches(
     return [results[index] for index in range(len(items))]
 
 
+def map_fixed_shapes(
+    compute: Callable[[list[T]], Sequence[R]], items: Sequence[T], lengths: Sequence[int], tokens: int, description: str
+) -> list[R]:
+    """As `map_batches`, in batches of one length that are filled up to `tokens` with repeats.
+
+    An item then always meets the same shapes, so the other items cannot change how its result is rounded.
+    """
+    by_length: dict[int, list[int]] = {}
+    for index, length in enumerate(lengths):
+        by_length.setdefault(length, []).append(index)
+    batches = [
+        (same[start : start + size], size)
+        for length, same in by_length.items()
+        for size in [max(tokens // length, 1)]
+        for start in range(0, len(same), size)
+    ]
+    results: dict[int, R] = {}
+    for batch, size in track(batches, description):
+        results.update(zip(batch, compute([items[index] for index in (batch * size)[:size]]), strict=False))
+    return [results[index] for index in range(len(items))]
+
+
 class Halving:
     """Runs batches, and halves one that runs out of memory. Later batches of that size are halved at once."""
 

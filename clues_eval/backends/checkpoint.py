@@ -21,7 +21,15 @@ from clues_eval.errors import InputError
 from clues_eval.text.tokens import Tokenizer
 from clues_eval.utils.files import file_digest
 
-Head = Literal["none", "masked", "generative", "sentence"]
+Head = Literal["none", "masked", "generative", "sentence", "classifier", "span"]
+_HEADS = {
+    "none": ("AutoModel", "encoder"),
+    "masked": ("AutoModelForMaskedLM", "masked-word head"),
+    "generative": ("AutoModelForCausalLM", "language-model head"),
+    "classifier": ("AutoModelForSequenceClassification", "classification head"),
+    "span": ("AutoModelForQuestionAnswering", "question-answering head"),
+}
+"""Each head's class in transformers, and its name in a message."""
 _UNDECLARED_LENGTH = 2048
 _NO_LIMIT = 10**12  # tokenizers write a huge number for "no limit known"
 
@@ -152,7 +160,7 @@ def _position_limit(checkpoint: Checkpoint) -> int | None:
         return capabilities.position_limit(checkpoint.config, checkpoint.trust_remote_code)
 
 
-@lru_cache(maxsize=2)  # a method may combine two models
+@lru_cache(maxsize=3)  # `transfer` combines three models
 def _load_model(checkpoint: Checkpoint, head: Head, dtype: str) -> Any:
     with _loading(checkpoint) as source:
         if head == "sentence":
@@ -167,13 +175,13 @@ def _load_model(checkpoint: Checkpoint, head: Head, dtype: str) -> Any:
 
 
 def _from_pretrained(checkpoint: Checkpoint, head: Head, **options: Any) -> Any:
-    generative = "AutoModelForSeq2SeqLM" if checkpoint.is_seq2seq else "AutoModelForCausalLM"
-    loader = {"none": "AutoModel", "masked": "AutoModelForMaskedLM", "generative": generative}[head]
+    loader, lacks = _HEADS[head]
+    if head == "generative" and checkpoint.is_seq2seq:
+        loader = "AutoModelForSeq2SeqLM"
     if capabilities.needs_eager_attention(checkpoint.config):
         options["attn_implementation"] = "eager"
     model, report = getattr(transformers, loader).from_pretrained(checkpoint.name, output_loading_info=True, **options)
     if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
-        lacks = {"none": "encoder", "masked": "masked-word head", "generative": "language-model head"}[head]
         raise InputError(
             f"the model {checkpoint.name!r} has no {lacks}: {missing[0]} would be random. "
             "Choose a checkpoint that was saved with it."

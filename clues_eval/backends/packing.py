@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 
 from clues_eval.backends import capabilities
-from clues_eval.backends.batching import pad, padding_mask
+from clues_eval.backends.batching import pad
 
 
 class EncoderInput(NamedTuple):
@@ -23,13 +23,16 @@ class EncoderInput(NamedTuple):
 
 
 class Batch:
-    """The arguments of one forward pass. Each of `rows` lists the inputs that are concatenated in that row."""
+    """The arguments of one forward pass. Each of `rows` lists the inputs that are concatenated in that row.
 
-    def __init__(self, model: Any, rows: Sequence[Sequence[EncoderInput]]) -> None:
-        self.rows, self.device = rows, model.device
+    The rows are padded to the longest, or to `width` if that is more.
+    """
+
+    def __init__(self, model: Any, rows: Sequence[Sequence[EncoderInput]], width: int = 0) -> None:
+        self.rows, self.device, self.width = rows, model.device, width
         ids = [[token for text in row for token in text.ids] for row in rows]
         padding = getattr(model.config.get_text_config(), "pad_token_id", None) or 0
-        self.arguments: dict[str, Any] = {"input_ids": pad(ids, padding, self.device)}
+        self.arguments: dict[str, Any] = {"input_ids": self._padded(ids, padding)}
         if capabilities.accepts(model, "use_cache"):
             self.arguments["use_cache"] = False
         if any(text.second_segment is not None for row in rows for text in row):
@@ -37,8 +40,8 @@ class Batch:
         if any(len(row) > 1 or len(row[0].suffix_lengths) > 1 for row in rows):
             self.arguments["position_ids"] = self._per_token(_positions, 0) + capabilities.first_position(model)
             self.arguments["attention_mask"] = self._block_mask(model.dtype)
-        elif len(rows) > 1:
-            self.arguments["attention_mask"] = padding_mask(ids, self.device)
+        elif len(rows) > 1 or width:
+            self.arguments["attention_mask"] = self._padded([[1] * len(row) for row in ids], 0)
 
     def places(self) -> list[tuple[int, slice]]:
         """The row and the columns of each input."""
@@ -65,11 +68,14 @@ class Batch:
         return torch.nn.utils.rnn.pad_sequence(rows, batch_first=True).to(self.device)
 
     def _per_token(self, values: Any, padding: int) -> torch.Tensor:
-        return pad([[value for text in row for value in values(text)] for row in self.rows], padding, self.device)
+        return self._padded([[value for text in row for value in values(text)] for row in self.rows], padding)
+
+    def _padded(self, rows: Sequence[Sequence[int]], padding: int) -> torch.Tensor:
+        return pad([[*row, *[padding] * (self.width - len(row))] for row in rows], padding, self.device)
 
     def _block_mask(self, dtype: torch.dtype) -> torch.Tensor:
         """The additive mask under which a token sees only its own text, and of the suffixes only its own."""
-        texts = pad([[n for n, text in enumerate(row) for _ in text.ids] for row in self.rows], -1, self.device)
+        texts = self._padded([[n for n, text in enumerate(row) for _ in text.ids] for row in self.rows], -1)
         suffixes = self._per_token(_suffix_numbers, 0)
         visible = texts[:, :, None] == texts[:, None]
         visible &= (suffixes[:, None] == 0) | (suffixes[:, None] == suffixes[:, :, None].clamp(min=1))

@@ -6,12 +6,11 @@ from typing import Any, ClassVar
 import torch
 from torch.nn.functional import normalize
 
-from clues_eval.backends.batching import chunks, map_batches
+from clues_eval.backends.batching import chunks, map_batches, map_fixed_shapes
 from clues_eval.backends.cache import ACTIVATIONS, Tensors
 from clues_eval.backends.checkpoint import Head
 from clues_eval.backends.encoder import Encoder, as_list
 from clues_eval.backends.pretrained import PretrainedModel
-from clues_eval.utils.progress import track
 
 _FIXED_BATCH_TOKENS = 160
 _MANY_TEXTS = 200  # with fewer, filling up the batches would cost more than batching saves
@@ -74,21 +73,10 @@ class SentenceEncoder(PretrainedModel):
             return map_batches(self._through_own_modules, texts, lengths, self._padded_budget())
 
     def _in_fixed_shapes(self, texts: list[str]) -> list[Tensors]:
-        """Embed texts in batches of one length, filled up to a fixed size, so that none affects another's rounding."""
-        by_length: dict[int, list[str]] = {}
-        for text in texts:
-            by_length.setdefault(self._features([text])["input_ids"].shape[1], []).append(text)
-        batches = [
-            (same[start : start + size], size)
-            for length, same in by_length.items()
-            for size in [max(_FIXED_BATCH_TOKENS // length, 1)]
-            for start in range(0, len(same), size)
-        ]
-        vectors: dict[str, torch.Tensor] = {}
+        lengths = [self._features([text])["input_ids"].shape[1] for text in texts]
         with self._running():
-            for batch, size in track(batches, "embedding"):
-                vectors.update(zip(batch, self._through_own_modules((batch * size)[:size]), strict=False))
-        return [(vectors[text].clone(),) for text in texts]
+            vectors = map_fixed_shapes(self._through_own_modules, texts, lengths, _FIXED_BATCH_TOKENS, "embedding")
+        return [(vector.clone(),) for vector in vectors]
 
     def _through_own_modules(self, texts: list[str]) -> list[torch.Tensor]:
         return list(normalize(self.model(self._features(texts))["sentence_embedding"].float()))

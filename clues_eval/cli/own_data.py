@@ -76,7 +76,7 @@ def without_traceback() -> Iterator[None]:
 @with_file_flags
 def predict(
     flags: FileFlags,
-    method: Annotated[str | None, Argument(metavar="[METHOD]", help="Default: auto. Not with --load.")] = None,
+    method: Annotated[str | None, Argument(metavar="[METHOD]", help="Default: transfer. Not with --load.")] = None,
     train: Annotated[list[str] | None, Option(metavar="FILE", help="The labelled examples. Repeat for more.")] = None,
     source: Annotated[str | None, Option("--input", metavar="FILE", help="The file to label.")] = None,
     out: RowsFile = None,
@@ -101,7 +101,7 @@ def predict(
 
     # A bad call is refused before a long fit.
     if not (source or save) or (any((method, train, save)) if load else not train):
-        raise InputError("give --train, with a METHOD if not auto, or else --load; and --input, or at least --save")
+        raise InputError("give --train, with a METHOD if not transfer, or else --load; and --input, or at least --save")
     if review and not source:
         raise InputError("--review picks its rows from --input, so give that too")
     if source and ":" not in source and not Path(source).expanduser().exists():

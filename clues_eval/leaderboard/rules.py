@@ -72,7 +72,8 @@ def why_unranked(results: Results, declared: Declarations) -> str | None:
     """Return the reason why a listed entry is shown apart and not ranked, or None if it ranks."""
     if declared.contaminated:
         return f"contaminated: {declared.contaminated}"
-    models = models_of(results, declared)
+    # A method that declares its models' training data is judged by all of them, whichever a task happened to load.
+    models = [*models_of(results, declared), *(results.method.get("identity") or {}).get("training_data", ())]
     for task in results.tasks:
         if reason := contamination(results.suite, task, models):
             return f"contaminated: {reason}"

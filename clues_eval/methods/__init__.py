@@ -17,6 +17,7 @@ BUILT_IN = {
     "majority": "clues_eval.methods.baselines.floors:Majority",
     "random": "clues_eval.methods.baselines.floors:Random",
     "auto": "clues_eval.methods.auto.method:Auto",
+    "transfer": "clues_eval.methods.transfer.method:Transfer",
     "classic-ft": "clues_eval.methods.finetune.classic:ClassicFineTuning",
     "prompt-ft": "clues_eval.methods.finetune.prompt:PromptFineTuning",
     "icl": "clues_eval.methods.icl.method:InContextLearning",

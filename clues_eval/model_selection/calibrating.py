@@ -32,7 +32,7 @@ def calibrate(
     is_quick = isinstance(method, Linear) and method.stores_features
     started = time.monotonic()
     try:
-        if not (getattr(predictor, "has_scores", True) and predict(predictor, [items[0].query])[0].scores):
+        if not (getattr(predictor, "has_scores", True) and predict(predictor, [items[0].query])[0].scores is not None):
             return None
         folds = Folds(task, items, "the examples", count or (5 if is_quick else 3), 3 if is_quick else 1, seed)
         answers, fits = _held_out_answers(method, folds, started + _MOST_SECONDS)

@@ -1,15 +1,15 @@
 """Repeated, stratified cross-validation folds over a user's examples."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from clues_eval.data.importing.drawing import by_text, folds
 from clues_eval.data.items import Item
 from clues_eval.data.predictions import item_scores
-from clues_eval.protocol import Method, TaskInfo
+from clues_eval.protocol import Method, Prediction, TaskInfo
 from clues_eval.runner.cell import run_cell
-from clues_eval.stats.calibration import HeldOutAnswer, answer_curve
+from clues_eval.stats.calibration import HeldOutAnswer, row_curve
 
 
 class FoldResult(NamedTuple):
@@ -49,14 +49,21 @@ class Folds:
         numbers = [number for number, its_fold in enumerate(assigned) if its_fold == fold]
         test = [self.items[number] for number in numbers]
         predictions, facts = run_cell(method, self.task, train, [item.query for item in test], seed)
-        answers = [
-            HeldOutAnswer(number, frozenset(prediction.answer), frozenset(prediction.answer) in item.gold, curve)
-            for number, item, prediction in zip(numbers, test, predictions, strict=True)
-            if (curve := answer_curve(prediction, self.task)) is not None
-        ]
         return FoldResult(
             dict(zip(numbers, item_scores(test, predictions), strict=True)),
-            answers,
+            self._scored_answers(dict(zip(numbers, predictions, strict=True))),
             facts["fit_seconds"] + facts["predict_seconds"],
             sum(prediction.status != "ok" for prediction in predictions),
         )
+
+    def _scored_answers(self, predictions: Mapping[int, Prediction]) -> list[HeldOutAnswer]:
+        """One for each row that has scores. In NER a row is a text, which is right only if every type's names are."""
+        rows: dict[int, list[int]] = {}
+        for number in predictions:
+            rows.setdefault(self.clusters[number] if self.task.kind == "ner" else number, []).append(number)
+        answers = []
+        for numbers in rows.values():
+            if (curve := row_curve([predictions[number] for number in numbers], self.task)) is not None:
+                is_right = all(frozenset(predictions[n].answer) in self.items[n].gold for n in numbers)
+                answers.append(HeldOutAnswer(numbers[0], frozenset(predictions[numbers[0]].answer), is_right, curve))
+        return answers

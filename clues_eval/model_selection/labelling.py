@@ -136,14 +136,16 @@ class TablePredictor:
         else:
             is_single = self.task.max_answers == 1 and not self.task.allows_empty and len(answers[0]) == 1
             value = answers[0][0] if is_single else answers[0]
-        confidence = None if types else self._confidence(found[0])
+        confidence = self._confidence(found)
         if self.review:
             self.review.add(queries[0], value, confidence)
         return {_PREDICTION: value} | ({} if confidence is None else {self.confidence_column: confidence})
 
-    def _confidence(self, prediction: Prediction) -> float | None:
-        calibration = self.fitted.calibration
-        confidence = (calibration.confidence if calibration else raw_confidence)(prediction, self.task)
+    def _confidence(self, found: Sequence[Prediction]) -> float | None:
+        if calibration := self.fitted.calibration:
+            confidence = calibration.confidence(found, self.task)
+        else:
+            confidence = None if self.fitted.schema.tag_types else raw_confidence(found[0], self.task)
         return confidence and round(confidence, 4)
 
     def _explanation(self, queries: Sequence[Query], found: Sequence[Prediction]) -> dict[str, Any]:

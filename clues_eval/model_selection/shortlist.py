@@ -11,6 +11,7 @@ from clues_eval.protocol import Method, TaskInfo, Wrapper, takes
 from clues_eval.runner.evaluate import require_method
 
 _BASELINES = ("majority", "empty", "random")
+_SETTINGS_OF_AUTO = {"model", "revision", "window", "without"}
 _SMALL_ENCODER = "distilbert/distilroberta-base"
 _TINY_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -59,8 +60,10 @@ def shortlist(task: TaskInfo, given: Sequence[str | Method] | None, settings: Ma
     """Return the given methods, or the default ones for the task. A setting goes to each named method that has it."""
     defaults = _defaults(task)
     if given is None:
-        # A model that was named for the others may lack the masked-word head that `auto` needs.
-        given = [one.name for one in defaults if one.name != "auto" or task.labels or "model" not in settings]
+        # A named model asks for a comparison on that model. `transfer` would load others beside it, and the model
+        # may lack the masked-word head that `auto` needs.
+        unsuited = {"transfer", *["auto"] * (not task.labels)} if "model" in settings else set()
+        given = [one.name for one in defaults if one.name not in unsuited]
         usual = [one.settings for one in defaults if one.name in given]
     else:
         given = [one for index, one in enumerate(given) if one not in given[:index]]
@@ -92,21 +95,32 @@ def _accepts(factory: Any, key: str) -> bool:
     return key in parameters or any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
 
 
-def backbone_for(task: TaskInfo) -> dict[str, Any]:
+def default_spec(task: TaskInfo, settings: Mapping[str, Any]) -> MethodSpec:
+    """Return the method that `predict` uses if none is named: `transfer`, unless the settings are `auto`'s."""
+    if settings.keys() & _SETTINGS_OF_AUTO:
+        return MethodSpec("auto", {**_backbone_for(task), **settings})
+    return MethodSpec("transfer", settings)
+
+
+def _backbone_for(task: TaskInfo) -> dict[str, Any]:
     """Return the settings of `auto` that suit the task's language."""
     models = {"en": None, "zh": "google-bert/bert-base-chinese"}
     return {"model": model} if (model := models.get(task.language[:2], "FacebookAI/xlm-roberta-base")) else {}
 
 
 def _defaults(task: TaskInfo) -> list[MethodSpec]:
-    """Cheapest first, with models small enough to be fitted five times on two cores."""
+    """`transfer`, and then the others from the cheapest on, with models that two cores can fit five times."""
+    return [MethodSpec("transfer", {}), *_other_defaults(task)]
+
+
+def _other_defaults(task: TaskInfo) -> list[MethodSpec]:
     english = task.language.startswith("en")
     floor = MethodSpec("majority", {})
     masked = {"model": _SMALL_ENCODER if english else "google-bert/bert-base-multilingual-cased"}
     # A narrow model takes a higher rate.
     narrow = {"model": _TINY_ENCODER if english else _MULTILINGUAL, "learning_rate": 1e-4}
     # On labels it is tuned again for each fold, which is too slow at its usual size.
-    auto = MethodSpec("auto", backbone_for(task) or ({"model": "FacebookAI/roberta-base"} if task.labels else {}))
+    auto = MethodSpec("auto", _backbone_for(task) or ({"model": "FacebookAI/roberta-base"} if task.labels else {}))
     if task.labels:
         counting = [MethodSpec("naive-bayes", {}), MethodSpec("tfidf", {})]
         return [

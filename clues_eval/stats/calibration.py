@@ -44,16 +44,36 @@ class Calibration:
     examples: int
     """How many held-out examples it rests on."""
 
-    def confidence(self, prediction: Prediction, task: TaskInfo) -> float | None:
-        """Return the probability that the whole answer is right, or None if the prediction has no score for it."""
-        curve = answer_curve(prediction, task, self.scales)
+    def confidence(self, predictions: Sequence[Prediction], task: TaskInfo) -> float | None:
+        """Return the probability that all the answers to one row are right, or None if one has no score."""
+        curve = row_curve(predictions, task, self.scales)
         return None if curve is None else float(curve @ self.weights)
+
+
+def class_probabilities(
+    prediction: Prediction, task: TaskInfo, labels: Sequence[str], calibration: Calibration | None
+) -> NDArray[np.float64]:
+    """Return a distribution over the labels of a single-label task. Without scores, the answer gets all of it.
+
+    What the ceiling takes away is shared among all the labels, so that their order stays.
+    """
+    scores = logits(prediction, task) or dict.fromkeys(prediction.answer, 0.0)
+    scales, weights = (calibration.scales, calibration.weights) if calibration else ([1.0], [1.0])
+    scaled = np.outer(scales, [scores.get(label, -np.inf) for label in labels])
+    return np.asarray(weights @ softmax(scaled, axis=1) + (1 - sum(weights)) / len(labels))
+
+
+def row_curve(predictions: Sequence[Prediction], task: TaskInfo, scales: Sequence[float] = SCALES) -> Curve | None:
+    """As `answer_curve`, for all the answers to one row together. A row of NER has one for each entity type."""
+    curves = [curve for one in predictions if (curve := answer_curve(one, task, scales)) is not None]
+    return np.asarray(np.prod(curves, axis=0)) if len(curves) == len(predictions) else None
 
 
 def answer_curve(prediction: Prediction, task: TaskInfo, scales: Sequence[float] = SCALES) -> Curve | None:
     """Return the answer's probability with the logits multiplied by each scale, or None if it has no score."""
     scores, answer = logits(prediction, task), set(prediction.answer)
-    if prediction.status != "ok" or not scores or not answer <= scores.keys():
+    # A tagger that found no possible name has scores too: an empty mapping of them.
+    if prediction.status != "ok" or not (scores or prediction.score_type) or not answer <= scores.keys():
         return None
     scaled = np.outer(scales, list(scores.values()))
     if task.max_answers is None:  # every label must be decided rightly

@@ -42,8 +42,12 @@ class Tokenizer:
         self.start_ids: list[int] = probe["input_ids"][: plain[0]]
         self.end_ids: list[int] = probe["input_ids"][plain[-1] + 1 :]
         self.pad_id: int = pretrained.pad_token_id or 0
-        self.has_segment_ids = 1 in pretrained("a", "b").get("token_type_ids", ())
+        pair = pretrained("a", "b", return_special_tokens_mask=True)
+        self.has_segment_ids = 1 in pair.get("token_type_ids", ())
         """Whether the model was pretrained to tell the two texts of a pair apart by `token_type_ids`."""
+        special = [n for n, flag in zip(pair["input_ids"], pair["special_tokens_mask"], strict=True) if flag]
+        self.separator_ids: list[int] = special[len(self.start_ids) : len(special) - len(self.end_ids)]
+        """The special tokens between the two texts of a pair."""
 
     def encode(self, pieces: Sequence[PromptPiece]) -> list[Token]:
         """Tokenise the pieces as one text, without the start and end tokens.

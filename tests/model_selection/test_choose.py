@@ -157,6 +157,7 @@ def test_folds_are_stratified_and_keep_a_context_together(starter):
 
 def test_each_kind_has_a_shortlist_and_a_model_goes_to_the_methods_that_take_one(starter):
     for task in starter.values():
+        assert shortlist(task.info, None, {})[0].name == "transfer"
         floor, *others = shortlist(task.info, None, {"model": "mine"})
         assert (floor.is_baseline, floor.settings, others[-1].settings) == (True, {}, {"model": "mine"})
 

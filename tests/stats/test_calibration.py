@@ -60,7 +60,7 @@ def held_out(cases):
 def test_calibration_recovers_the_true_chance(distortion, ceiling):
     calibration = fit_calibration(held_out(simulated(0, 500, distortion, ceiling)))
     fresh = list(simulated(1, 100, distortion, ceiling))
-    assert np.mean([abs(calibration.confidence(p, TASK) - chance) for p, chance, _ in fresh]) < 0.05
+    assert np.mean([abs(calibration.confidence([p], TASK) - chance) for p, chance, _ in fresh]) < 0.05
     assert np.mean([abs(raw_confidence(p, TASK) - chance) for p, chance, _ in fresh]) > 0.2
 
 

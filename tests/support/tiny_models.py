@@ -19,6 +19,7 @@ _LONG_ROPE = {
     "rope_parameters": {"rope_type": "longrope", "short_factor": [1.0] * 8, "long_factor": [4.0] * 8},
 }
 _OPT = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "ffn_dim": 64, "init_std": 0.3}
+_RELATIONS = {"id2label": {0: "CONTRADICTION", 1: "NEUTRAL", 2: "ENTAILMENT"}}
 _EXPERTS = {"num_local_experts": 2, "num_experts_per_tok": 2}
 _HYBRID = {
     "head_dim": 16,
@@ -55,6 +56,15 @@ _MODELS = {
         "deberta-v2",
         _ENCODER | _STEADY | {"relative_attention": True, "pos_att_type": ["p2c", "c2p"], "pad_token_id": 1},
     ),
+    "nli": (BERT, tf.AutoModelForSequenceClassification, "bert", _ENCODER | _RELATIONS | {"initializer_range": 0.3}),
+    "deberta-nli": (
+        ROBERTA,
+        tf.AutoModelForSequenceClassification,
+        "deberta-v2",
+        _ENCODER | _RELATIONS | {"relative_attention": True, "pad_token_id": 1, "initializer_range": 0.3},
+    ),
+    "ranker": (BERT, tf.AutoModelForSequenceClassification, "bert", _ENCODER),
+    "reader": (BERT, tf.AutoModelForQuestionAnswering, "bert", _ENCODER | {"initializer_range": 0.3}),
     "gpt2": (
         GPT2,
         tf.AutoModelForCausalLM,

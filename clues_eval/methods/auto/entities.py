@@ -13,7 +13,7 @@ from clues_eval.methods.auto.backbone import Backbone
 from clues_eval.methods.auto.best_set import best_set
 from clues_eval.methods.auto.heads import Scaler, fit_softmax
 from clues_eval.methods.auto.passages import Passage, WordStates, make_passage, word_states
-from clues_eval.methods.auto.span_scores import SpanScorer, boundary_features, likely_spans
+from clues_eval.methods.auto.span_scores import SpanScorer, WordFeatures, boundary_features, likely_spans
 from clues_eval.methods.choice import prediction_at
 from clues_eval.protocol import Example, Prediction, Query, TaskInfo, group_shots
 from clues_eval.text.alignment import WordSpan
@@ -26,21 +26,23 @@ _CONTEXT_WORDS = 25  # on each side of a name, when its type is asked for
 _PROMPTS = {"en": [(" ", " is a ", "."), (' Here, "', '" refers to a ', ".")], "zh": [("", "是一个", "。")]}
 _IN_ANY_LANGUAGE = [(" ", " (", ")")]
 _TYPE_VARIANCE, _NAME_VARIANCE = 30.0, 3.0
-_TYPE_WORD_WEIGHT = 0.4
+_TYPE_WORD_WEIGHT, _WORDS_NORM = 0.4, 0.7
 
 
-class _Sentence(NamedTuple):
+class EncodedSentence(NamedTuple):
+    """A sentence, with the frozen model's features of its words."""
+
     passage: Passage
     states: WordStates
 
 
-class _Mentions(NamedTuple):
+class MentionFeatures(NamedTuple):
     """Features of spans, with a row for each."""
 
-    words: torch.Tensor
-    masks: torch.Tensor
-    type_words: torch.Tensor
-    """The log-probability of each type's own name in the mask."""
+    blocks: list[tuple[torch.Tensor, float]]
+    """Vectors, each with the norm that it is scaled to."""
+    type_logits: torch.Tensor
+    """A logit for each type that needs no example, such as the log-probability of its name in the mask."""
 
 
 @dataclass(frozen=True)
@@ -95,15 +97,18 @@ class EntityFinder:
                 gold.append(names)
         if not any(gold):
             raise ValueError("no training answer could be found in its context, so there is nothing to learn from")
-        self.finder = SpanScorer([boundary_features(*one) for one in sentences], list(map(list, gold)), single=False)
+        self.finder = SpanScorer(list(map(self._word_features, sentences)), list(map(list, gold)), single=False)
         self._fit_types(sentences, gold)
 
-    def _sentences(self, contexts: Sequence[str]) -> list[_Sentence]:
+    def _sentences(self, contexts: Sequence[str]) -> list[EncodedSentence]:
         requests = [_SentenceRequest(context.strip()) for context in contexts]
         return [
-            _Sentence(make_passage(self.backbone, request.text), WordStates(*features))
+            EncodedSentence(make_passage(self.backbone, request.text), WordStates(*features))
             for request, features in zip(requests, self.backbone.features(requests), strict=True)
         ]
+
+    def _word_features(self, sentence: EncodedSentence) -> WordFeatures:
+        return boundary_features(*sentence)
 
     def _gold(self, passage: Passage, shot: Sequence[Example]) -> dict[WordSpan, int] | None:
         """The type of each name in a sentence, from all its examples together. None if one cannot be located."""
@@ -113,7 +118,7 @@ class EntityFinder:
             return None
         return {span: names[n][1] for offsets, n in places.items() if (span := covering(passage.words, offsets))}
 
-    def _fit_types(self, sentences: Sequence[_Sentence], gold: Sequence[dict[WordSpan, int]]) -> None:
+    def _fit_types(self, sentences: Sequence[EncodedSentence], gold: Sequence[dict[WordSpan, int]]) -> None:
         """Fit both heads. The finder's held-out mistakes teach which of its spans are no names of any asked type."""
         spans, probabilities, types = [], [], []
         for sentence, names, held_out in zip(sentences, gold, self.finder.held_out(), strict=True):
@@ -123,8 +128,8 @@ class EntityFinder:
                 probabilities.append(found.get(span, 0.0))
                 types.append(names.get(span, -1))
         mentions = self._mentions(spans)
-        self.scale_words, self.scale_masks = Scaler(mentions.words, 0.7), Scaler(mentions.masks)
-        self.type_word_bias = mentions.type_words.mean(0)
+        self.scalers = [Scaler(vectors, norm) for vectors, norm in mentions.blocks]
+        self.type_bias = mentions.type_logits.mean(0)
         rows, offsets = self._rows(mentions)
         kind, probability = torch.tensor(types), torch.tensor(probabilities)
         named, proposed = kind >= 0, probability > 0
@@ -133,28 +138,28 @@ class EntityFinder:
             rows[proposed], _logits(probability[proposed]), named[proposed].long(), _NAME_VARIANCE
         )
 
-    def _mentions(self, spans: Sequence[tuple[_Sentence, WordSpan]]) -> _Mentions:
+    def _mentions(self, spans: Sequence[tuple[EncodedSentence, WordSpan]]) -> MentionFeatures:
         words = torch.stack([sentence.states.mean[first : last + 1].mean(0) for sentence, (first, last) in spans])
         if not self.typing:
-            return _Mentions(words, torch.zeros(len(spans), 1), torch.zeros(len(spans), len(self.questions)))
+            return MentionFeatures([(words, _WORDS_NORM)], torch.zeros(len(spans), len(self.questions)))
         requests = []
         for (passage, _), (first, last) in spans:
             around = max(first - _CONTEXT_WORDS, 0), min(last + _CONTEXT_WORDS, len(passage.words) - 1)
             context, name = passage.span_text(*around), passage.span_text(first, last)
             requests.append(_TypeRequest(context, name, self.task.language[:2], self.type_words))
         masks, type_words = (torch.stack(column) for column in zip(*self.backbone.features(requests), strict=True))
-        return _Mentions(words, masks, type_words)
+        return MentionFeatures([(words, _WORDS_NORM), (masks, 1.0)], _TYPE_WORD_WEIGHT * type_words)
 
-    def _rows(self, mentions: _Mentions) -> tuple[torch.Tensor, torch.Tensor]:
+    def _rows(self, mentions: MentionFeatures) -> tuple[torch.Tensor, torch.Tensor]:
         """The heads' input, and the logits of the types that the type head corrects."""
-        constant = torch.full((len(mentions.words), 1), 0.3)
-        rows = torch.cat([self.scale_words(mentions.words), self.scale_masks(mentions.masks), constant], 1)
-        return rows, _TYPE_WORD_WEIGHT * (mentions.type_words - self.type_word_bias)
+        scaled = [scale(vectors) for scale, (vectors, _) in zip(self.scalers, mentions.blocks, strict=True)]
+        constant = torch.full((len(mentions.type_logits), 1), 0.3)
+        return torch.cat([*scaled, constant], 1), mentions.type_logits - self.type_bias
 
-    def _type_probabilities(self, sentences: Sequence[_Sentence]) -> list[dict[WordSpan, list[float]]]:
+    def _type_probabilities(self, sentences: Sequence[EncodedSentence]) -> list[dict[WordSpan, list[float]]]:
         """For each sentence and each span that may be a name, the probability that it is one of each type."""
         found = [
-            likely_spans(self.finder(boundary_features(*one)), _MIN_PROBABILITY) if one.passage.words else {}
+            likely_spans(self.finder(self._word_features(one)), _MIN_PROBABILITY) if one.passage.words else {}
             for one in sentences
         ]
         spans = [(sentence, span) for sentence, some in zip(sentences, found, strict=True) for span in some]
@@ -180,12 +185,13 @@ class EntityFinder:
             ):
                 for index in asked[context]:
                     kind = self.questions.index(queries[index].question)
-                    best = best_set(
-                        {span: by_type[kind] for span, by_type in spans.items()}, passage.span_text, self.task
-                    )
-                    predictions[index] = prediction_at(context, [passage.offsets(*span) for span in best])
+                    predictions[index] = self._answer(context, passage, {s: p[kind] for s, p in spans.items()})
                     self.notes["items_cut"] += len(passage.windows) > 1
         return [predictions[index] for index in range(len(queries))]
+
+    def _answer(self, context: str, passage: Passage, probabilities: dict[WordSpan, float]) -> Prediction:
+        best = best_set(probabilities, passage.span_text, self.task)
+        return prediction_at(context, [passage.offsets(*span) for span in best])
 
     def facts(self) -> dict[str, Any]:
         return self.backbone.facts(self.finder.weights, self.type_weights, self.name_weights) | self.notes

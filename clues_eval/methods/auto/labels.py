@@ -48,7 +48,7 @@ class LabelClassifier:
 
     def predict(self, queries: Sequence[Query]) -> list[Prediction]:
         predictions: list[Prediction] = []
-        self.ensemble.items_cut = 0
+        self.ensemble.cloze.items_cut = 0
         for chunk in chunks(queries, self.ensemble.backbone.model.checkpoint):
             logits = self.ensemble.logits(chunk)
             if self.tuned is not None:
@@ -72,4 +72,4 @@ class LabelClassifier:
             tuned = self.tuned.facts()
             trainable = facts["trainable_parameters"] + tuned["trainable_parameters"]
             facts = tuned | facts | {"trainable_parameters": trainable}
-        return facts | {"items_cut": self.ensemble.items_cut}
+        return facts | {"items_cut": self.ensemble.cloze.items_cut}

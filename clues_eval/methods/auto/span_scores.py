@@ -9,6 +9,7 @@ from torch.nn.utils.rnn import pad_sequence
 from clues_eval.methods.auto.heads import Scaler, fit_map, folds
 from clues_eval.methods.auto.passages import Passage, WordStates
 from clues_eval.text.alignment import WordSpan
+from clues_eval.text.spans import Span
 
 _NEVER = -1e4
 _USUAL_WORDS, _MOST_WORDS = 10, 40
@@ -36,7 +37,7 @@ class WordFeatures(NamedTuple):
 def boundary_features(passage: Passage, states: WordStates, marks: Sequence[bool] = ()) -> WordFeatures:
     """The features that tell where a phrase begins and ends. `marks` is one more flag for each word."""
     first, last, mean, before, after = states
-    shapes = torch.tensor([_shape(passage, index) for index in range(len(passage.words))]).float()
+    shapes = word_shapes(passage.text, passage.words)
     shapes = torch.cat([shapes, torch.tensor(marks or [False] * len(shapes))[:, None]], 1)
     return WordFeatures(
         [FeatureBlock(shapes), FeatureBlock(shifted(shapes, 1)), FeatureBlock(first, 2), FeatureBlock(before, 3)],
@@ -51,9 +52,14 @@ def shifted(rows: torch.Tensor, by: int) -> torch.Tensor:
     return torch.cat([nothing, rows[:-1]] if by > 0 else [rows[1:], nothing])
 
 
-def _shape(passage: Passage, index: int) -> list[bool]:
-    word, start = passage.span_text(index, index), passage.words[index][0]
-    capital, attached = word[0].isupper(), index > 0 and passage.words[index - 1][1] == start
+def word_shapes(text: str, words: Sequence[Span]) -> torch.Tensor:
+    """A row of flags for each word, such as its case and whether it ends a sentence."""
+    return torch.tensor([_shape(text, words, index) for index in range(len(words))]).float()
+
+
+def _shape(text: str, words: Sequence[Span], index: int) -> list[bool]:
+    word, start = text[slice(*words[index])], words[index][0]
+    capital, attached = word[0].isupper(), index > 0 and words[index - 1][1] == start
     kind = [word.isupper(), word.islower(), word[0].isdigit(), not word[0].isalnum(), word in ".?!;。？！；"]
     return [True, index == 0, attached, capital, capital and index > 0 and not word.isupper(), *kind]
 
@@ -62,12 +68,19 @@ class SpanScorer:
     """Gives every span of a text a probability, as a tensor of (first word, number of further words).
 
     With `single`, a text has one right span. Otherwise it has any that do not overlap, as in a semi-Markov CRF.
+    `scores_length` says that the features' prior already knows how long an answer is, as a tuned reader's logits do.
     """
 
-    def __init__(self, texts: Sequence[WordFeatures], gold: Sequence[Sequence[WordSpan]], single: bool) -> None:
+    def __init__(
+        self,
+        texts: Sequence[WordFeatures],
+        gold: Sequence[Sequence[WordSpan]],
+        single: bool,
+        scores_length: bool = False,
+    ) -> None:
         self.single, self.gold = single, gold
         longest = max((last - first + 1 for places in gold for first, last in places), default=0)
-        self.most_words = min(max(_USUAL_WORDS, longest), _MOST_WORDS)
+        self.most_words = _MOST_WORDS if scores_length else min(max(_USUAL_WORDS, longest), _MOST_WORDS)
         self.scalers = [
             [
                 Scaler(torch.cat([text[role][n].rows for text in texts]), block.norm) if block.norm else None
@@ -76,7 +89,7 @@ class SpanScorer:
             for role, blocks in enumerate(texts[0])
         ]
         priors = [torch.full(block.rows.shape[1:], block.prior) for blocks in texts[0] for block in blocks]
-        self.prior = torch.cat([*priors, torch.tensor([0.0, -1.0 if single else 0.0, 0.0])])
+        self.prior = torch.cat([*priors, torch.tensor([0.0, -1.0 if single and not scores_length else 0.0, 0.0])])
         self.texts = [self._rows(text) for text in texts]
         self.weights = self._fit(range(len(texts)))
 
@@ -90,6 +103,10 @@ class SpanScorer:
             weights = self._fit(known)
             found |= {index: self._probabilities(self.texts[index], weights) for index in held}
         return [found[index] for index in range(len(self.texts))]
+
+    def unfitted(self) -> list[torch.Tensor]:
+        """For each training text, the probabilities from the prior weights."""
+        return [self._probabilities(rows, self.prior) for rows in self.texts]
 
     def _rows(self, text: WordFeatures) -> list[torch.Tensor]:
         return [
