@@ -1,7 +1,8 @@
 """The expected calibration error of `predict`'s confidence at 30 examples, before and after calibration.
 
-Each draw fits on 30 random rows and predicts 400 others. The error has ten bins of equal width, is taken for each draw,
-and is then averaged. `floor` is the error that the 400 rows would show if the confidence were exactly right.
+Each draw fits on 30 random rows and predicts 400 others, or what --rows leaves.
+The error has ten bins of equal width, is taken for each draw, and is then averaged. `floor` is the error that those
+rows would show if the confidence were exactly right.
 """
 
 import numpy as np
@@ -19,11 +20,12 @@ def calibration_error(right, confidence):
 
 def measure(kind, method, train, test):
     """Return the share that is right, the error before and after calibration, and its floor."""
-    _, raw = predictions(fit(train, kind, method, calibration_folds=0), test)
-    right, confidence = predictions(fit(train, kind, method), test)
+    _, raw = predictions(fit(train, kind, method, calibration_folds=0, label="label"), test)
+    right, confidence = predictions(fit(train, kind, method, label="label"), test)
     simulated = np.random.default_rng(0).random((20, len(test))) < confidence
     floor = np.mean([calibration_error(outcomes, confidence) for outcomes in simulated])
-    return np.mean(right), calibration_error(right, raw), calibration_error(right, confidence), floor
+    before = np.nan if raw is None else calibration_error(right, raw)  # entities have only a calibrated confidence
+    return np.mean(right), before, calibration_error(right, confidence), floor
 
 
 if __name__ == "__main__":

@@ -5,10 +5,14 @@
 
 import argparse
 import csv
+import json
 import logging
 import random
+import re
 from pathlib import Path
 from typing import NamedTuple
+
+from seqeval.metrics.sequence_labeling import get_entities
 
 from clues_eval import load_method
 
@@ -16,11 +20,13 @@ from clues_eval import load_method
 class PracticeTask(NamedTuple):
     name: str
     rows: list[dict]
-    """Each has `text`, or `premise` and `hypothesis`; and `label`, which is a list where there may be several."""
+    """Each has `text`, or `premise` and `hypothesis`; and `label`, which is a list where there may be several.
+    A row of NER has `tokens`, with their tags as `label`. One of reading has `context` and `question`."""
 
     @property
     def kind(self):
-        return "pair" if "premise" in self.rows[0] else "classification"
+        kinds = {"premise": "pair", "tokens": "ner", "question": "mrc"}
+        return next((kind for column, kind in kinds.items() if column in self.rows[0]), "classification")
 
     def draw(self, seed):
         return random.Random(seed).sample(self.rows, len(self.rows))
@@ -30,7 +36,7 @@ def _lines(path, encoding="utf-8"):
     return path.read_text(encoding).rstrip("\n").split("\n")
 
 
-def _label_first(path, encoding="utf-8"):
+def label_first(path, encoding="utf-8"):
     return [{"text": line[2:], "label": line[0]} for line in _lines(path, encoding)]
 
 
@@ -50,15 +56,40 @@ def _emotions(path):
     ]
 
 
+def _tagged(path):
+    """The sentences that have a name."""
+    sentences = (block.strip().split("\n") for block in re.split(r"\n\s*\n", path.read_text("utf-8").strip()))
+    rows = (zip(*(line.split("\t") for line in lines), strict=True) for lines in sentences)
+    return [{"tokens": list(tokens), "label": list(tags)} for tokens, tags in rows if set(tags) != {"O"}]
+
+
+def _questions(path):
+    """The first question of each paragraph."""
+    paragraphs = (one for article in json.loads(path.read_bytes())["data"] for one in article["paragraphs"])
+    asked = ((one["context"], one["qas"][0]) for one in paragraphs)
+    return [{"context": text, "question": qa["question"], "label": qa["answers"][0]["text"]} for text, qa in asked]
+
+
 READERS = {
-    "trec": lambda root: _label_first(root / "trec/TREC.train.all", "latin-1"),
+    "trec": lambda root: label_first(root / "trec/TREC.train.all", "latin-1"),
     "ag_news": lambda root: _label_and_text(root / "ag_news/train_sample.csv"),
-    "sst2": lambda root: _label_first(root / "sst2/stsa.binary.train"),
-    "sst5": lambda root: _label_first(root / "sst5/stsa.fine.train"),
+    "sst2": lambda root: label_first(root / "sst2/stsa.binary.train"),
+    "sst5": lambda root: label_first(root / "sst5/stsa.fine.train"),
     "hotel": lambda root: _label_and_text(root / "hotel/ChnSentiCorp_htl_all.csv"),
     "sick": lambda root: _pairs(_lines(root / "sick/SICK_train.txt")[1:], 1, 2, 4),
     "snli": lambda root: _pairs(_lines(root / "snli/snli.tsv"), 1, 2, 0),
     "go_emotions": lambda root: _emotions(root / "go_emotions/dev.tsv"),
+}
+SPAN_READERS = {
+    "wnut17": lambda root: _tagged(root / "wnut17/emerging.dev.conll"),
+    "xquad": lambda root: _questions(root / "xquad/xquad.en.json"),
+}
+
+LABEL_NAMES = {
+    "trec": dict(zip("012345", ["description", "entity", "abbreviation", "human", "location", "number"], strict=True)),
+    "ag_news": dict(zip("1234", ["World", "Sports", "Business", "Sci/Tech"], strict=True)),
+    "sst2": {"0": "negative", "1": "positive"},
+    "sst5": dict(zip("01234", ["very negative", "negative", "neutral", "positive", "very positive"], strict=True)),
 }
 
 
@@ -74,20 +105,31 @@ def practice(description, size, tasks=tuple(READERS)):
     parser.add_argument("--methods", default="naive-bayes,tfidf")
     parser.add_argument("--tasks", default=",".join(tasks))
     parser.add_argument("--draws", type=int, default=5)
-    options = parser.parse_args()
-    chosen = [
-        PracticeTask(name, random.Random(1).sample(READERS[name](options.corpora), size))
-        for name in options.tasks.split(",")
-    ]
+    parser.add_argument("--rows", type=int, default=size, help="of each task, the examples included")
+    parser.add_argument("--named", action="store_true", help="replace numbered labels by their names")
+    options, chosen = parser.parse_args(), []
+    for name in options.tasks.split(","):
+        rows = random.Random(1).sample((READERS | SPAN_READERS)[name](options.corpora), options.rows)
+        if options.named and name in LABEL_NAMES:
+            rows = [row | {"label": LABEL_NAMES[name][row["label"]]} for row in rows]
+        chosen.append(PracticeTask(name, rows))
     return options.draws, [(task, method) for method in methods_named(options.methods) for task in chosen]
 
 
 def predictions(fitted, rows):
     """Return whether each prediction is exactly right, and its confidence."""
     frame = fitted.predict([{key: value for key, value in row.items() if key != "label"} for row in rows])
-    right = [_as_set(found) == _as_set(row["label"]) for found, row in zip(frame["prediction"], rows, strict=True)]
-    return right, frame["confidence"].to_numpy()
+    right = [_as_set(found) == _gold(row) for found, row in zip(frame["prediction"], rows, strict=True)]
+    return right, frame["confidence"].to_numpy() if "confidence" in frame else None
+
+
+def _gold(row):
+    if "tokens" not in row:
+        return _as_set(row["label"])
+    return {(kind, " ".join(row["tokens"][first : last + 1])) for kind, first, last in get_entities(row["label"])}
 
 
 def _as_set(answer):
+    if isinstance(answer, dict):
+        return {(kind, name) for kind, names in answer.items() for name in names}
     return {answer} if isinstance(answer, str) else set(answer)

@@ -16,5 +16,6 @@ with tempfile.TemporaryDirectory() as scratch:
         scratch, seed=job["seed"], save_strategy="no", report_to="none", show_progress_bar=False
     )
     Trainer(model, settings, train_dataset=Dataset.from_dict(job["train"])).train()
+fitted = time.perf_counter()
 labels = model.predict(job["test"]).tolist()
-print(json.dumps({"labels": labels, "seconds": time.perf_counter() - started}))
+print(json.dumps({"labels": labels, "seconds": time.perf_counter() - started, "fit_seconds": fitted - started}))

@@ -79,7 +79,7 @@ class Refuses:
 
 
 def test_a_failure_is_an_error_and_not_a_label():
-    with pytest.raises(CluesError, match="no label for row 0 .*refused"):
+    with pytest.raises(CluesError, match=r"no label for row 0 .*refused"):
         FewShotClassifier(Refuses()).fit(TEXTS, LABELS).predict(["rain"])
 
 

@@ -14,17 +14,18 @@ from clues_eval.methods.auto.backbone import Backbone
 from clues_eval.methods.auto.entities import EncodedSentence, EntityFinder, MentionFeatures
 from clues_eval.methods.auto.passages import Passage
 from clues_eval.methods.auto.span_scores import FeatureBlock, WordFeatures, shifted
-from clues_eval.protocol import Example, Prediction, TaskInfo
+from clues_eval.protocol import Example, Prediction, TaskInfo, group_shots
 from clues_eval.text.alignment import AlignedWindow, WordSpan, align_words, max_context_words
 from clues_eval.text.templates import PromptPiece
 from clues_eval.text.tokens import sliding_windows
 
-_EMBEDDING_NORM, _COSINE_SCALE = 0.85, 15.0
+_EMBEDDING_NORM, _COSINE_SCALE = 0.7, 10.0
 _TAGGER_WORD_NORM, _TAGGER_MENTION_NORM = 1.5, 0.5
+_MOST_SHOTS_TYPED = 60  # the cloze that asks for a type costs a pass for each name, and earns less with more examples
 
 
 class TransferEntityFinder(EntityFinder):
-    """Tells a name's type by the cosine of its embedding with the type's, where `auto` asks the masked model."""
+    """Also tells a name's type by the cosine of its embedding with that of the type's name."""
 
     def __init__(
         self,
@@ -35,7 +36,7 @@ class TransferEntityFinder(EntityFinder):
         train: Sequence[Example],
     ) -> None:
         self.embedder, self.tagger = embedder, tagger
-        super().__init__(backbone, task, train, without=("typing",))
+        super().__init__(backbone, task, train, without=("typing",) if len(group_shots(train)) > _MOST_SHOTS_TYPED else ())
 
     def _word_features(self, sentence: EncodedSentence) -> WordFeatures:
         starts, ends, insides = features = super()._word_features(sentence)
@@ -46,13 +47,15 @@ class TransferEntityFinder(EntityFinder):
 
     def _mentions(self, spans: Sequence[tuple[EncodedSentence, WordSpan]]) -> MentionFeatures:
         names = self.embedder.embed([sentence.passage.span_text(*span) for sentence, span in spans]).cpu()
-        blocks = [*super()._mentions(spans).blocks, (names, _EMBEDDING_NORM)]
+        blocks, type_logits = super()._mentions(spans)
+        blocks.append((names, _EMBEDDING_NORM))
         if self.tagger is not None:
             passages = {sentence.passage.text: sentence.passage for sentence, _ in spans}
             vectors = {text: _word_vectors(self.tagger, passage) for text, passage in passages.items()}
             means = [vectors[sentence.passage.text][first : last + 1].mean(0) for sentence, (first, last) in spans]
             blocks.append((torch.stack(means), _TAGGER_MENTION_NORM))
-        return MentionFeatures(blocks, _COSINE_SCALE * names @ self.embedder.embed(self.type_words).cpu().T)
+        cosines = names @ self.embedder.embed(self.type_words).cpu().T
+        return MentionFeatures(blocks, type_logits + _COSINE_SCALE * cosines)
 
     def _answer(self, context: str, passage: Passage, probabilities: dict[WordSpan, float]) -> Prediction:
         scores: dict[str, float] = {}

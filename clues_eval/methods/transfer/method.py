@@ -97,7 +97,7 @@ class Transfer(BuiltIn):
         tagger = None
         if self.ner_model or _is_english(task):
             tagger = Encoder(self._checkpoint(self.ner_model, models.TAGGER))
-        backbone = self._backbone(task, models.LARGE_MASKED)
+        backbone = self._backbone(task, models.MASKED)
         return TransferEntityFinder(backbone, SentenceEncoder(self._embedding(task)), tagger, task, train)
 
     def _reader(self, task: TaskInfo, train: Sequence[Example]) -> Predictor:

@@ -137,7 +137,7 @@ def test_it_is_the_default_unless_the_settings_are_those_of_auto(settings):
 
 
 def test_a_model_that_is_not_an_nli_model_is_named(settings, tiny):
-    with pytest.raises(CluesError, match="nli_model: the labels of .* are LABEL_0, LABEL_1"):
+    with pytest.raises(CluesError, match=r"nli_model: the labels of .* are LABEL_0, LABEL_1"):
         Transfer(**settings | {"nli_model": tiny("ranker")}).fit(MOOD, [], 0)
 
 
