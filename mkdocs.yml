@@ -33,6 +33,7 @@ nav:
   - Reference:
       - methods.md
       - auto.md
+      - transfer.md
       - data.md
       - files.md
       - metrics.md

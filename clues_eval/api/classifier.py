@@ -55,7 +55,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def set_params(self, **params: Any) -> Self:
         """Replace some of the constructor's arguments. An unknown setting is refused by `fit`."""
-        vars(self).update({name: params.pop(name) for name in _OWN_PARAMETERS if name in params})
+        for name in params.keys() & set(_OWN_PARAMETERS):
+            setattr(self, name, params.pop(name))
         self._settings = self._settings | params
         return self
 

@@ -8,6 +8,7 @@ from clues_eval.data.importing.drawing import FEWEST
 from clues_eval.data.items import Item
 from clues_eval.errors import explain, origin
 from clues_eval.methods.linear.base import Linear
+from clues_eval.methods.transfer.method import Transfer
 from clues_eval.model_selection.folds import Folds
 from clues_eval.protocol import Method, Predictor, TaskInfo
 from clues_eval.runner.cell import predict
@@ -29,7 +30,7 @@ def calibrate(
     By default a linear model over fixed features gets three repeats of five folds, and any other method three folds,
     which cost about twice its own fit. A failure here only leaves the confidence as it was.
     """
-    is_quick = isinstance(method, Linear) and method.stores_features
+    is_quick = method.stores_features if isinstance(method, Linear) else isinstance(method, Transfer) and task.labels
     started = time.monotonic()
     try:
         if not (getattr(predictor, "has_scores", True) and predict(predictor, [items[0].query])[0].scores is not None):

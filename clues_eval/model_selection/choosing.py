@@ -19,7 +19,7 @@ from clues_eval.utils.progress import OutOfTime, duration, info, note, time_limi
 
 NEGLIGIBLE_SECONDS = 0.1
 """Methods that take no longer than this for a fold count as equally cheap, since such timings are noise."""
-_CHEAP_REPEAT = 120.0
+_CHEAP_REPEAT = 30.0
 """Seconds. A slower method runs once, although five folds alone give a weak test."""
 
 

@@ -17,7 +17,7 @@ def plain(loader, folder, pair):
         return loader.from_pretrained(folder)(**tf.AutoTokenizer.from_pretrained(folder)(*pair, return_tensors="pt"))
 
 
-@pytest.mark.parametrize("name", ["nli", "deberta-nli"])
+@pytest.mark.parametrize("name", ["nli", "deberta-nli", "bart-nli"])
 def test_a_pair_gets_the_plain_logits_whatever_it_is_batched_with(tiny, name):
     model = CrossEncoder(tiny(name))
     together = model.classify(PAIRS)

@@ -61,3 +61,13 @@ def test_an_outside_adapter_is_asked_for_its_models_and_a_built_in_is_not(toy, t
     ]
     assert ["--models" in message for message in said] == [True, False, False]
     assert (board / "toy/README.md").read_text().count("models not declared") == 1
+
+
+def test_a_method_that_declares_training_data_is_judged_by_models_that_it_did_not_load(toy, tmp_path):
+    class Declaring(Oracle):
+        def identity(self):
+            return {"training_data": {"someone/moody-base": "moods"}}
+
+    evaluate(Declaring("toy", toy), "toy", data=toy, out=tmp_path / "run")
+    submit(tmp_path / "run", tmp_path / "board", "mine", models="none")
+    assert "moody-base" in listed(tmp_path / "board", "toy")["mine"]["why_unranked"]

@@ -72,3 +72,23 @@ def test_a_fold_that_fails_does_not_lose_the_fit(sizes, caplog):
 
     assert not fit(weather_rows(30), "classification", Picky()).is_calibrated
     assert "Could not calibrate the confidence: AssertionError: too small" in caplog.text
+
+
+def test_a_tagged_text_counts_as_right_only_if_every_type_is():
+    class MissesEveryOtherPlace:
+        def fit(self, task, train, seed):
+            self.types = task.entity_types
+            return self
+
+        def predict(self, queries):
+            found = [
+                ["Ann"] if self.types[q.question] == "person" else ["Oslo"] * (int(q.context.split()[-1]) % 2)
+                for q in queries
+            ]
+            return [Prediction(one, scores=dict.fromkeys(one, 0.999), score_type="probabilities") for one in found]
+
+    rows = [
+        {"tokens": ["Ann", "saw", "Oslo", "in", str(n)], "tags": ["B-PER", "O", "B-LOC", "O", "O"]} for n in range(60)
+    ]
+    found = fit(rows, "ner", MissesEveryOtherPlace()).predict([{"tokens": row["tokens"]} for row in rows])
+    assert found["confidence"].mean() == pytest.approx(0.5, abs=0.08)

@@ -20,6 +20,10 @@ _LONG_ROPE = {
 }
 _OPT = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "ffn_dim": 64, "init_std": 0.3}
 _RELATIONS = {"id2label": {0: "CONTRADICTION", 1: "NEUTRAL", 2: "ENTAILMENT"}}
+_BART = {
+    "d_model": 32,
+    **{f"{side}_{size}": n for side in ("encoder", "decoder") for size, n in (("layers", 1), ("ffn_dim", 64))},
+}
 _EXPERTS = {"num_local_experts": 2, "num_experts_per_tok": 2}
 _HYBRID = {
     "head_dim": 16,
@@ -63,6 +67,7 @@ _MODELS = {
         "deberta-v2",
         _ENCODER | _RELATIONS | {"relative_attention": True, "pad_token_id": 1, "initializer_range": 0.3},
     ),
+    "bart-nli": (ROBERTA, tf.AutoModelForSequenceClassification, "bart", _BART | _RELATIONS | {"init_std": 0.3}),
     "ranker": (BERT, tf.AutoModelForSequenceClassification, "bert", _ENCODER),
     "reader": (BERT, tf.AutoModelForQuestionAnswering, "bert", _ENCODER | {"initializer_range": 0.3}),
     "gpt2": (

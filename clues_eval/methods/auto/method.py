@@ -18,7 +18,7 @@ def _listed(parts: Any) -> Any:
 
 
 class Auto(WithModel):
-    """Picks a recipe by the task's kind, on one masked language model. The one to start with."""
+    """Picks a recipe by the task's kind, on one masked language model. The one to start with on CLUES."""
 
     model: str = _ENGLISH
     window: Annotated[int, Field(ge=32)] | None = None

@@ -36,7 +36,9 @@ class TransferEntityFinder(EntityFinder):
         train: Sequence[Example],
     ) -> None:
         self.embedder, self.tagger = embedder, tagger
-        super().__init__(backbone, task, train, without=("typing",) if len(group_shots(train)) > _MOST_SHOTS_TYPED else ())
+        super().__init__(
+            backbone, task, train, without=("typing",) if len(group_shots(train)) > _MOST_SHOTS_TYPED else ()
+        )
 
     def _word_features(self, sentence: EncodedSentence) -> WordFeatures:
         starts, ends, insides = features = super()._word_features(sentence)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _MOST_EXAMPLES = 10_000  # the ridge regressions invert a matrix with a row for each
 _MOST_HYPOTHESES = 10  # each label costs a pass of the NLI model
+_HYPOTHESIS_TOKENS = 512  # for all of those passes together; the other models read the whole of a long text
 _MOST_CLOZE_LABELS = 30  # with more, the masked model added little on the practice tasks, and took most of the time
 
 
@@ -80,7 +81,8 @@ class Transfer(BuiltIn):
         if len(words) <= _MOST_CLOZE_LABELS:
             sources.append(Cloze(self._backbone(task, models.MASKED), task, words))
         if has_names and len(words) <= _MOST_HYPOTHESES:
-            sources.append(Hypotheses(CrossEncoder(self._nli(task, models.NLI)), task, words))
+            max_length = max(_HYPOTHESIS_TOKENS // len(words), 64)
+            sources.append(Hypotheses(CrossEncoder(self._nli(task, models.NLI), max_length=max_length), task, words))
         return sources
 
     def _pair_sources(self, task: TaskInfo) -> list["Source"]:

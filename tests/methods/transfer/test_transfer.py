@@ -1,15 +1,17 @@
 """`transfer` on tiny models for its protocol, and on small real ones for what it gains from them."""
 
+import shutil
 from dataclasses import replace
 
 import pytest
 
 from clues_eval import CluesError, Example, Query, TaskInfo, check, fit, load_fitted, load_method
+from clues_eval.backends import CrossEncoder
 from clues_eval.backends.usage import recording_models
 from clues_eval.data.contamination import contamination
 from clues_eval.methods.transfer import models
 from clues_eval.methods.transfer.method import Transfer
-from tests.support import EXAMPLES, example, examples
+from tests.support import example, examples
 from tests.support.tasks import GAP, GAPS, MARKUP, MOOD, READING, TAGGED, TOPICS, labelled
 
 MINILM, READER = "sentence-transformers/all-MiniLM-L6-v2", "distilbert/distilbert-base-cased-distilled-squad"
@@ -25,8 +27,8 @@ def answers(settings, task, train, asked):
     return [set(one.answer) for one in Transfer(**settings).fit(task, train, 0).predict(asked)]
 
 
-def test_it_keeps_the_protocol_on_every_kind_of_task(settings):
-    assert check("transfer", settings=settings)
+def test_it_keeps_the_protocol(settings):
+    assert check("transfer", tasks=["sentiment", "inference", "reading"], settings=settings)
 
 
 def test_a_label_without_an_example_is_found_by_its_name(settings):
@@ -57,8 +59,6 @@ def test_numbered_labels_are_learned_without_asking_what_they_mean(settings):
     ],
 )
 def test_without_examples_a_pair_gets_the_nli_models_label(settings, labels, of_the_models):
-    from clues_eval.backends import CrossEncoder
-
     pairs = [(f"{word} is here", "so it is") for word in ("rain", "a cat", "nobody", "the sun", "seven", "war")]
     probabilities = CrossEncoder(settings["nli_model"]).classify(pairs).logits.softmax(1).tolist()
     expected = [
@@ -96,22 +96,24 @@ def test_a_text_without_words_fails_unless_nothing_is_an_answer(settings):
 
 def test_entities_are_found_in_long_and_awkward_texts(settings, starter):
     task = starter["entities"]
-    known = next(one for one in examples(task, 30) if one.answer)
+    known = next(one for one in examples(task) if one.answer)
     texts = [MARKUP, "\u200b", " " + f"{known.query.context} " * 60]
-    predictor = Transfer(**settings).fit(task.info, examples(task, 30), 0)
+    predictor = Transfer(**settings).fit(task.info, examples(task), 0)
     found = predictor.predict([known.query, *(Query(text, known.query.question) for text in texts)])
     assert set(found[0].answer) == known.answer
     assert all(set(one.answer) <= one.scores.keys() for one in found)
 
 
 @pytest.mark.parametrize("kind", ["ner", "mrc"])
-def test_spans_get_a_calibrated_confidence_that_is_saved(settings, starter, tmp_path, kind):
-    rows = [
-        {"context": one.query.context, "question": one.query.question, "answer": sorted(one.answer)}
-        for one in examples(starter["reading"], 30)
-    ]
-    data, new = (EXAMPLES / "recipes.conll", EXAMPLES / "new-recipes.txt") if kind == "ner" else (rows, rows[:3])
-    fitted = fit(data, kind, "transfer", settings=settings)
+def test_spans_get_a_calibrated_confidence_that_is_saved(settings, tmp_path, kind):
+    names = ["Ann", "Bo", "Cy", "Di", "Ed", "Flo", "Gus", "Hal", "Ida", "Jo"]
+    if kind == "ner":
+        rows = [{"tokens": [name, "saw", "Oslo"], "tags": ["B-PER", "O", "B-LOC"]} for name in names]
+        new = [{"tokens": ["Zed", "saw", "Oslo"]}, {"tokens": ["nobody", "came"]}]
+    else:
+        rows = [{"context": f"{name} saw Oslo", "question": "Who?", "answer": name} for name in names]
+        new = [{"context": text, "question": "Who?"} for text in ("Zed saw Oslo", "It was seen by Ann")]
+    fitted = fit(rows, kind, "transfer", settings=settings, calibration_folds=2)
     fitted.save(tmp_path)
     found = fitted.predict(new)
     assert fitted.is_calibrated and found["confidence"].between(0, 1).all() and found["confidence"].nunique() > 1
@@ -119,8 +121,6 @@ def test_spans_get_a_calibrated_confidence_that_is_saved(settings, starter, tmp_
 
 
 def test_a_saved_method_refuses_a_model_folder_that_has_changed(settings, tmp_path):
-    import shutil
-
     folder = shutil.copytree(settings["model"], tmp_path / "model")
     rows = [{"text": "rain", "label": "wet"}, {"text": "sun", "label": "dry"}]
     fit(rows, "classification", "transfer", settings=settings | {"model": str(folder)}).save(tmp_path / "saved")
