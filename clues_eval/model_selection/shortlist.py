@@ -119,8 +119,8 @@ def _other_defaults(task: TaskInfo) -> list[MethodSpec]:
     masked = {"model": _SMALL_ENCODER if english else "google-bert/bert-base-multilingual-cased"}
     # A narrow model takes a higher rate.
     narrow = {"model": _TINY_ENCODER if english else _MULTILINGUAL, "learning_rate": 1e-4}
-    # On labels it is tuned again for each fold, which is too slow at its usual size.
-    auto = MethodSpec("auto", _backbone_for(task) or ({"model": "FacebookAI/roberta-base"} if task.labels else {}))
+    # At its usual size, five folds are too slow.
+    auto = MethodSpec("auto", _backbone_for(task) or {"model": "FacebookAI/roberta-base"})
     if task.labels:
         counting = [MethodSpec("naive-bayes", {}), MethodSpec("tfidf", {})]
         return [
