@@ -1,9 +1,9 @@
 """The settings and steps that `classic-ft` and `prompt-ft` share."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 
 # Few, new weights need far higher rates than pretrained ones.
 _RATES = {"lora": {"learning_rate": 3e-4}, "soft-prompt": {"learning_rate": 1e-2}}
-# A tagger that has fitted a few examples is overconfident. The authors' recipe keeps every tagged span.
-_THRESHOLDS = {"default": 0.9, "clues": 0.0}
 
 
 class FineTuning(WithModel):
@@ -38,7 +36,7 @@ class FineTuning(WithModel):
     layers: Count | None = None
     rank: Count = 8
     prompt_tokens: Count = 20
-    threshold: Annotated[float, Field(ge=0, lt=1)] | None = None
+    threshold: Annotated[float, Field(ge=0, lt=1)] = 0
 
     added: ClassVar[set[str]] = {"tuning", "layers", "rank", "prompt_tokens", "threshold"}
     version: ClassVar[int] = 2
@@ -60,25 +58,9 @@ class FineTuning(WithModel):
         """Whether this family's results on this model and task have changed, beyond what both families share."""
         raise NotImplementedError
 
-    def tags(self, task: TaskInfo) -> bool:
-        """Whether this model answers the task by tagging words, as it does where an answer is any number of spans."""
-        return task.max_answers is None and not task.labels and not self.checkpoint().is_seq2seq
-
-    @property
-    def _threshold(self) -> float:
-        return _THRESHOLDS[self.recipe] if self.threshold is None else self.threshold
-
-    def pinned(self, identity: Mapping[str, Any]) -> Self:
-        """A tagger that the first release saved has no threshold, unless it is given one."""
-        method = super().pinned(identity)
-        unset = method._as_first_released and self.threshold is None
-        return method.model_copy(update={"threshold": 0.0}) if unset else method
-
     def version_on(self, task: TaskInfo) -> int | None:
         from clues_eval.backends import first_release
 
-        if self._threshold and self.tags(task):
-            return 5
         checkpoint = self.checkpoint()
         packed = first_release.was_packed(checkpoint)
         other_path = first_release.was_taken_for_masked(checkpoint) and not packed
@@ -145,7 +127,7 @@ class FineTuning(WithModel):
         from clues_eval.methods.finetune.span_heads import SpanObjective, TaggingObjective
 
         if task.max_answers is None and not task.labels:
-            return TaggingObjective(backend, task, self._threshold)
+            return TaggingObjective(backend, task, self.threshold)
         return SpanObjective(backend, task, self.max_answer_tokens)
 
     def generation_objective(self, task: TaskInfo) -> "PretrainedObjective[Any, Any]":

@@ -51,11 +51,3 @@ def test_a_tagger_keeps_a_whole_name_if_one_of_its_words_reaches_the_threshold(t
     query = Query("Ann Lee met Bob", "Who?")
     tags = torch.tensor([[0.05, 0.9, 0.05], [0.3, 0.1, 0.6], [0.8, 0.1, 0.1], [0.2, 0.7, 0.1]])
     assert predictor.decode(query, [(predictor.windows(query)[0], tags.log())]).answer == names
-
-
-@pytest.mark.parametrize("method", ["classic-ft", "prompt-ft"])
-def test_only_the_default_recipe_of_this_release_has_a_threshold(tiny, method):
-    default, *others = (load_method(method, model=tiny("roberta"), **one) for one in ({}, {"recipe": "clues"}))
-    others.append(default.pinned({"dtype": "float32"}))  # as the first release saved it
-    assert (default.version_on(NAMES), default.version_on(READING)) == (5, None)
-    assert [(one.objective(NAMES, True).threshold, one.version_on(NAMES)) for one in others] == [(0, None)] * 2
