@@ -40,9 +40,6 @@ class PromptFineTuning(FineTuning):
     def demonstrations_from(self, train: Sequence[Example]) -> Sequence[Example]:
         return train if self._shows_demonstrations else ()
 
-    def tags(self, task: TaskInfo) -> bool:
-        return super().tags(task) and self.checkpoint().is_masked and not task.placeholder
-
     def changed_since_first_release(self, task: TaskInfo) -> bool:
         """Demonstrations now have their own segment id, and any model's output head runs alone and in full."""
         from clues_eval.backends import first_release
