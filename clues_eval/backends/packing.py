@@ -1,12 +1,13 @@
 """Laying an encoder's inputs out as tensors: padded rows, or several texts packed into one row."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 
 from clues_eval.backends import capabilities
 from clues_eval.backends.batching import pad
+from clues_eval.text.tokens import CONTROL, Tokenizer, Window
 
 
 class EncoderInput(NamedTuple):
@@ -20,6 +21,15 @@ class EncoderInput(NamedTuple):
 
     Each suffix continues the text and sees no other, and the text sees the first. So one pass serves them all.
     """
+
+
+def encoder_input(tokenizer: Tokenizer, window: Window, split_at: Literal["first", "last"] | None) -> EncoderInput:
+    """The second segment starts after the first or the last separator inside the window, if the model has segments."""
+    ids = tuple(token.id for token in window)
+    separators = [index for index, token in enumerate(window) if token.field == CONTROL]
+    if not (split_at and separators and tokenizer.has_segment_ids):
+        return EncoderInput(ids)
+    return EncoderInput(ids, separators[0 if split_at == "first" else -1] + 1)
 
 
 class Batch:

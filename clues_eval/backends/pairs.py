@@ -9,7 +9,7 @@ from clues_eval.backends.batching import chunks, map_batches, map_fixed_shapes
 from clues_eval.backends.cache import ACTIVATIONS, Tensors
 from clues_eval.backends.checkpoint import Head
 from clues_eval.backends.encoder import as_list
-from clues_eval.backends.packing import Batch, EncoderInput
+from clues_eval.backends.packing import Batch, EncoderInput, encoder_input
 from clues_eval.backends.pretrained import PretrainedModel
 from clues_eval.text.alignment import AlignedWindow, align_words, max_context_words
 from clues_eval.text.spans import Span, pretokenize
@@ -55,8 +55,7 @@ class _PairModel(PretrainedModel):
         return tokenizer.add_special_tokens([*tokenizer.encode([first]), *separator, *tokenizer.encode([second])])
 
     def _input(self, window: Window) -> EncoderInput:
-        ends = [index + 1 for index, token in enumerate(window) if token.field == CONTROL]
-        return EncoderInput(tuple(t.id for t in window), ends[-1] if ends and self.tokenizer.has_segment_ids else None)
+        return encoder_input(self.tokenizer, window, "last")
 
     def _forward(self, inputs: Sequence[EncoderInput], width: int = 0) -> Any:
         """Run one batch, padded to its longest input or to `width`."""

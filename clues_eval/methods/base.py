@@ -62,17 +62,27 @@ class BuiltIn(BaseModel):
         return {"name": self.name, "version": self.version, "settings": settings}
 
 
-class WithModel(BuiltIn):
-    """A built-in method over a pretrained model."""
+class OnDevice(BuiltIn):
+    """A built-in method that runs pretrained models, with the settings that say where and in which precision."""
 
-    model: str
-    revision: str | None = None
     device: str = "auto"
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     trust_remote_code: bool = False
 
-    # The dtype and the revision enter the identity once they are resolved.
-    incidental: ClassVar[set[str]] = {"device", "dtype", "revision", "trust_remote_code"}
+    incidental: ClassVar[set[str]] = {"device", "dtype", "trust_remote_code"}  # the resolved dtype is in the identity
+
+    def pinned(self, identity: Mapping[str, Any]) -> Self:
+        """Keep the stored dtype unless one was asked for."""
+        return self.model_copy(update={"dtype": identity.get("dtype", "auto")} if self.dtype == "auto" else {})
+
+
+class WithModel(OnDevice):
+    """A built-in method over one pretrained model."""
+
+    model: str
+    revision: str | None = None
+
+    incidental: ClassVar[set[str]] = OnDevice.incidental | {"revision"}  # it enters the identity once it is resolved
     _as_first_released: bool = PrivateAttr(default=False)
 
     def checkpoint(self) -> "Checkpoint":
@@ -82,8 +92,8 @@ class WithModel(BuiltIn):
         return Checkpoint.resolve(self.model, self.revision, self.device, self.dtype, self.trust_remote_code)
 
     def pinned(self, identity: Mapping[str, Any]) -> Self:
-        """Keep the stored dtype unless one was asked for. Only the first release saved methods without a version."""
-        method = self.model_copy(update={"dtype": identity.get("dtype", "auto")} if self.dtype == "auto" else {})
+        """Only the first release saved methods without a version."""
+        method = super().pinned(identity)
         method._as_first_released = "dtype" in identity and "version" not in identity
         return method
 

@@ -9,7 +9,7 @@ from torch.nn.functional import normalize
 
 from clues_eval.methods.auto.backbone import Backbone
 from clues_eval.methods.auto.heads import Scaler, fit_kernel_ridge, fit_map
-from clues_eval.methods.auto.label_features import ClozeFeatures, character_ngrams
+from clues_eval.methods.auto.label_features import ClozeFeatures, character_ngrams, content_free_query, multi_hot
 from clues_eval.methods.finetune.cloze import label_word
 from clues_eval.protocol import Example, Query, TaskInfo
 
@@ -30,11 +30,10 @@ class LabelEnsemble:
         self.cloze = ClozeFeatures(backbone, task, self.words)
         self.uses_similarity = bool(train) and "similarity" not in without
         queries = [example.query for example in train]
-        marked = [[name in (example.answer or {""}) for name in self.names] for example in train]
-        self.gold = torch.tensor(marked).reshape(len(train), len(self.names)).float()
+        self.gold = multi_hot(train, self.names)
         targets = normalize(self.gold, p=1)
         # With no example, the bias towards a label word is read from a content-free text.
-        scores, *vectors = self.cloze(queries or [Query("N/A", "", ("N/A",) * (1 + (task.kind == "pair")))])
+        scores, *vectors = self.cloze(queries or [content_free_query(task)])
         self.bias = scores.mean(0) * ("calibration" not in without)
         features = [*(scores - self.bias)[: len(train)].unbind(1), (self.gold.sum(0) - self.gold + 1).log()]
         if self.uses_similarity:

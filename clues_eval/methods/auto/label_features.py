@@ -10,7 +10,7 @@ from clues_eval.backends.masked import EncoderOutput, SuffixedText
 from clues_eval.methods.auto.backbone import Backbone
 from clues_eval.methods.auto.passages import Tokens, cloze_suffix
 from clues_eval.methods.finetune.cloze import mean_log_prob
-from clues_eval.protocol import Query, TaskInfo
+from clues_eval.protocol import Example, Query, TaskInfo
 from clues_eval.text.spans import is_unspaced
 from clues_eval.text.templates import MASK, PromptPiece, normalize_cloze, render
 from clues_eval.text.tokens import repeat_mask, truncate
@@ -84,3 +84,14 @@ def character_ngrams(query: Query) -> list[str]:
     text = f" {' '.join(query.context.casefold().split())} "
     sizes = (1, 2) if any(map(is_unspaced, text)) else (3, 4, 5)
     return [text[start : start + size] for size in sizes for start in range(len(text) - size + 1)] or [text]
+
+
+def multi_hot(train: Sequence[Example], classes: Sequence[str]) -> torch.Tensor:
+    """(examples, classes): 1 where the example has the class. "" is the class of the empty set."""
+    marked = [[name in (example.answer or {""}) for name in classes] for example in train]
+    return torch.tensor(marked).reshape(len(train), len(classes)).float()
+
+
+def content_free_query(task: TaskInfo) -> Query:
+    """A query that says nothing, and so shows a model's bias towards each label (Zhao et al. 2021)."""
+    return Query("N/A", "", ("N/A",) * (1 + (task.kind == "pair")))

@@ -10,9 +10,9 @@ import torch
 
 from clues_eval.backends.batching import chunks
 from clues_eval.backends.masked import MaskedLM
+from clues_eval.backends.packing import encoder_input
 from clues_eval.methods.choice import choose
 from clues_eval.methods.finetune.objective import PretrainedObjective, choice_loss
-from clues_eval.methods.finetune.segments import encoder_input
 from clues_eval.protocol import Example, Prediction, Query, TaskInfo
 from clues_eval.text.templates import PromptPiece, normalize_cloze, render
 from clues_eval.text.tokens import CONTROL, Token, Window, mask_positions, repeat_mask, sliding_windows, truncate

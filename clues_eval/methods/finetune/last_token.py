@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import torch
 
 from clues_eval.backends.encoder import Encoder
+from clues_eval.backends.packing import encoder_input
 from clues_eval.methods.finetune.label_head import LabelHead
 from clues_eval.methods.finetune.objective import PretrainedObjective
-from clues_eval.methods.finetune.segments import encoder_input
 from clues_eval.protocol import Example, Query, TaskInfo
 from clues_eval.text.templates import PromptPiece
 from clues_eval.text.tokens import truncate

@@ -8,9 +8,9 @@ import torch
 from clues_eval.backends.batching import chunks
 from clues_eval.backends.encoder import Encoder
 from clues_eval.backends.masked import MaskedLM
+from clues_eval.backends.packing import encoder_input
 from clues_eval.methods.choice import choose, prediction_at
 from clues_eval.methods.finetune.objective import Features, PretrainedObjective, choice_loss
-from clues_eval.methods.finetune.segments import encoder_input
 from clues_eval.protocol import Example, Prediction, Query, TaskInfo
 from clues_eval.text.alignment import AlignedWindow, WordSpan, align_words, max_context_words
 from clues_eval.text.spans import locate_answers, occurrences, pretokenize

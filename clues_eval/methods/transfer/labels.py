@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 
 from clues_eval.methods.auto.heads import Scaler, fit_kernel_ridge, fit_map
-from clues_eval.methods.auto.label_features import character_ngrams
+from clues_eval.methods.auto.label_features import character_ngrams, content_free_query, multi_hot
 from clues_eval.methods.choice import choose
 from clues_eval.methods.transfer.sources import Features, Scores, Source, Vectors
 from clues_eval.protocol import Example, Prediction, Query, TaskInfo
@@ -72,11 +72,9 @@ class StackedClassifier:
     ) -> None:
         self.sources, self.task, self.uses_names, self.items_cut = sources, task, bool(names), 0
         self.classes = [*task.labels, *[""] * task.allows_empty]
-        marked = [[name in (example.answer or {""}) for name in self.classes] for example in train]
-        gold = torch.tensor(marked).reshape(len(train), len(self.classes)).float()
+        gold = multi_hot(train, self.classes)
         self.log_counts = (gold.sum(0) + 1).log()
-        # With no example, a content-free text shows each label's offset (Zhao et al. 2021).
-        queries = [example.query for example in train] or [Query("N/A", "", ("N/A",) * (1 + (task.kind == "pair")))]
+        queries = [example.query for example in train] or [content_free_query(task)]
         features = self._features(sources, queries)
         self.offsets = {k: f.values.mean(0) * f.is_biased for k, f in features.items() if isinstance(f, Scores)}
         self.ridges: dict[str, _Ridge] = {}

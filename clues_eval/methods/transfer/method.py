@@ -1,11 +1,11 @@
 """The settings of `transfer`, and its choice of models for each kind of task and language."""
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from clues_eval.errors import InputError
-from clues_eval.methods.base import BuiltIn
+from clues_eval.methods.base import OnDevice
 from clues_eval.methods.transfer import models
 from clues_eval.methods.transfer.models import DefaultModel
 from clues_eval.protocol import Example, Predictor, TaskInfo
@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 _MOST_EXAMPLES = 10_000  # the ridge regressions invert a matrix with a row for each
 _MOST_HYPOTHESES = 10  # each label costs a pass of the NLI model
 _HYPOTHESIS_TOKENS = 512  # for all of those passes together; the other models read the whole of a long text
-_MOST_CLOZE_LABELS = 30  # with more, the masked model added little on the practice tasks, and took most of the time
+_MOST_CLOZE_LABELS = 30  # the masked model takes most of the time, and added little at 12 and 24 labels
 
 
-class Transfer(BuiltIn):
+class Transfer(OnDevice):
     """Combines frozen models that were tuned on other labelled data. The one to use on your own examples."""
 
     model: str | None = None
@@ -31,12 +31,8 @@ class Transfer(BuiltIn):
     ner_model: str | None = None
     masked_model: str | None = None
     revisions: dict[str, str] = {}
-    device: str = "auto"
-    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
-    trust_remote_code: bool = False
 
     name: ClassVar[str] = "transfer"
-    incidental: ClassVar[set[str]] = {"device", "dtype", "trust_remote_code"}
 
     def identity(self) -> dict[str, Any]:
         """The default models' revisions are part of the version. Those of the others are looked up."""
@@ -48,10 +44,6 @@ class Transfer(BuiltIn):
         identity["settings"]["revisions"] = {name: self._named(name).revision for name in named}
         training_data = {one.name: one.training_data for one in defaults if one.training_data}
         return identity | {"dtype": Hardware.choose(self.device, self.dtype).dtype, "training_data": training_data}
-
-    def pinned(self, identity: Mapping[str, Any]) -> Self:
-        """Keep the stored dtype unless one was asked for."""
-        return self.model_copy(update={"dtype": identity.get("dtype", "auto")} if self.dtype == "auto" else {})
 
     def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
         if task.labels:
