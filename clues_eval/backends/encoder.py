@@ -6,7 +6,7 @@ from typing import Any, ClassVar, TypeVar
 
 import torch
 
-from clues_eval.backends import capabilities, hooks
+from clues_eval.backends import attention, capabilities, hooks
 from clues_eval.backends.batching import TokenBudget, map_batches
 from clues_eval.backends.cache import ACTIVATIONS, Tensors
 from clues_eval.backends.checkpoint import Head
@@ -17,6 +17,7 @@ from clues_eval.text.tokens import Token
 
 R = TypeVar("R")
 _PACK_TOKENS = 384  # attention spans the whole pack, so longer ones waste more than they save
+_BLOCKWISE_PACK_TOKENS = 1024
 _TRIAL_INPUTS = [EncoderInput((5, 6, 7, 8)), EncoderInput((9, 10, 5))]
 
 
@@ -67,7 +68,7 @@ class Encoder(PretrainedModel):
         if frozen is None:
             return [states.to(self.model.device) for states in self._frozen_states(inputs, None)]
         if not frozen or self._layer_tuple_length is None:
-            return self._map(self._forward, inputs)
+            return self._map_states(self._forward, inputs)
         lower = dict(zip(inputs, self._frozen_states(inputs, frozen), strict=True))
         layers, tuple_length = self.layers, self._layer_tuple_length
 
@@ -77,7 +78,7 @@ class Encoder(PretrainedModel):
                 return self._forward(batch)
 
         with hooks.without_dropout(self.model, but_in=layers[frozen:]):
-            return self._map(upper_layers, inputs)
+            return self._map_states(upper_layers, inputs)
 
     def _frozen_states(self, inputs: Sequence[EncoderInput], num_layers: int | None) -> list[torch.Tensor]:
         """The cached output of this many lower layers, or of the whole model."""
@@ -89,12 +90,23 @@ class Encoder(PretrainedModel):
 
         def compute(some: list[EncoderInput]) -> list[Tensors]:
             with hooks.without_dropout(self.model):
-                return [(states,) for states in self._map(lower_layers, some)]
+                return [(states,) for states in self._map_states(lower_layers, some)]
 
         return [states for (states,) in ACTIVATIONS.get(self.checkpoint, ("layers", num_layers), inputs, compute)]
 
     def _forward(self, batch: Batch) -> list[torch.Tensor]:
         return batch.split(self.model.base_model(**batch.arguments)[0])
+
+    def _map_states(self, compute: Callable[[Batch], list[R]], inputs: Sequence[EncoderInput]) -> list[R]:
+        """As `_map`, for passes that read no attention weights, and so may attend block by block."""
+        if not self._can_attend_by_block:
+            return self._map(compute, inputs)
+
+        def by_block(some: list[EncoderInput]) -> list[R]:
+            with attention.by_block(self.model, [len(text.ids) for text in some]):
+                return compute(Batch(self.model.base_model, [some]))
+
+        return map_batches(by_block, inputs, [len(text.ids) for text in inputs], TokenBudget(_BLOCKWISE_PACK_TOKENS))
 
     def _map(
         self, compute: Callable[[Batch], list[R]], inputs: Sequence[EncoderInput], extra_bytes_per_token: int = 0
@@ -120,6 +132,17 @@ class Encoder(PretrainedModel):
             return model.config._attn_implementation == "sdpa" and capabilities.agree(states[0], states[1])
 
         return bool(self._trial("packing", attempt))
+
+    @cached_property
+    def _can_attend_by_block(self) -> bool:
+        def attempt(model: Any) -> bool:
+            arguments = Batch(model.base_model, [_TRIAL_INPUTS]).arguments
+            with attention.by_block(model, [len(text.ids) for text in _TRIAL_INPUTS]):
+                states = model.base_model(**arguments)[0]
+            return capabilities.agree(states, model.base_model(**arguments)[0])
+
+        applies = attention.applies(self.model.device, getattr(torch, self.checkpoint.dtype))
+        return applies and self.can_pack and bool(self._trial("attention by block", attempt))
 
     @cached_property
     def _layer_tuple_length(self) -> int | None:

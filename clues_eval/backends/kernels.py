@@ -1,4 +1,4 @@
-"""The matrix products of linear layers on a CPU, by the fastest kernel that it has.
+"""The matrix products of linear layers on a CPU, by the fastest kernel that it has, and a faster dropout.
 
 PyTorch multiplies float32 with MKL, which does not use AVX-512 on AMD processors, and it converts and repacks a
 bfloat16 layer's weights on every call. oneDNN's linear operator avoids both. That operator is private, so the
@@ -16,7 +16,8 @@ from torch.nn import functional
 from transformers.pytorch_utils import Conv1D
 
 _TYPICAL_ROWS = 256
-_in_bfloat16 = ContextVar("in_bfloat16", default=False)
+_rounded_weights: ContextVar[dict[torch.nn.Module, torch.Tensor] | None] = ContextVar("rounded_weights", default=None)
+"""Inside `bfloat16_products`, the bfloat16 copy of each trained layer's weight that has been used so far."""
 
 
 @cache
@@ -46,13 +47,36 @@ def _cpu_has(feature: str) -> bool:
 def bfloat16_products(enabled: bool = True) -> Iterator[None]:
     """Round the products of a float32 model's linear layers to bfloat16 for a while.
 
-    Unlike autocast, this leaves attention in float32, where no kernel has to be compiled for each new length.
+    Unlike autocast, this leaves other products alone, for which a kernel would be compiled at each new length.
+    As with autocast, a weight is rounded once, so it must not change meanwhile.
     """
-    token = _in_bfloat16.set(enabled)
+    token = _rounded_weights.set({} if enabled else None)
     try:
         yield
     finally:
-        _in_bfloat16.reset(token)
+        _rounded_weights.reset(token)
+
+
+def product_dtype(weights: torch.dtype) -> torch.dtype:
+    """The dtype in which a model with weights of this dtype multiplies at present."""
+    return weights if _rounded_weights.get() is None else torch.bfloat16
+
+
+def round_up(size: int, step: int) -> int:
+    """The next multiple of `step`. oneDNN compiles a kernel for each shape, so sizes are rounded up."""
+    return size + -size % step
+
+
+def dropout(inputs: torch.Tensor, rate: float) -> torch.Tensor:
+    """Dropout that draws 16 random bits for each value, which is several times faster than PyTorch's on a CPU."""
+    if not rate:
+        return inputs
+    if (dropped := round(rate * 2**16)) == 2**16:
+        return inputs * 0
+    words = torch.empty(round_up(inputs.numel(), 4) // 4, dtype=torch.int64).random_(-(2**63), None)
+    draws = words.view(torch.int16)[: inputs.numel()].view(inputs.shape)
+    kept = draws.ge_(dropped - 2**15)
+    return inputs * kept.to(inputs.dtype) / (1 - rate)
 
 
 def pack(weight: torch.Tensor) -> torch.Tensor:
@@ -70,6 +94,11 @@ def product(rows: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None 
         # Native kernels also add up in float32, so a bfloat16 run can go on here, at about float32's speed.
         return functional.linear(rows.float(), weight.float(), None if bias is None else bias.float()).bfloat16()
     return functional.linear(rows, weight, bias)
+
+
+def matmul(left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
+    """Compute `left @ right`. A CPU without bfloat16 instructions multiplies in float32, and rounds the result."""
+    return left @ right if native_bfloat16() else (left.float() @ right.float()).to(left.dtype)
 
 
 class _PackedWeight:
@@ -113,32 +142,36 @@ class _LinearFunction(torch.autograd.Function):
         )
 
 
-def _linear(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None, copy: _PackedWeight) -> torch.Tensor:
-    dtype = torch.bfloat16 if _in_bfloat16.get() else weight.dtype
+def _linear(layer: Any, inputs: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+    dtype = product_dtype(weight.dtype)
     if not inputs.numel() or not (dtype == torch.bfloat16 or (dtype == torch.float32 and onednn_for_float32())):
-        return functional.linear(inputs, weight, bias)
+        return functional.linear(inputs, weight, layer.bias)
     rows = inputs.reshape(-1, inputs.shape[-1]).to(dtype)
     count = len(rows)
-    # oneDNN compiles a kernel for each shape, so the number of rows is rounded up.
-    if padding := -count % (1 if count < 16 else 16 if count < 256 else 32):
+    if padding := round_up(count, 1 if count < 16 else 16 if count < 256 else 32) - count:
         rows = functional.pad(rows, (0, 0, 0, padding))
-    packed = copy.of(weight, dtype)
-    outputs: torch.Tensor = _LinearFunction.apply(rows, weight, bias, packed)  # type: ignore[no-untyped-call]
+    packed = layer.packed_weight.of(weight, dtype)
+    if weight.requires_grad and (rounded := _rounded_weights.get()) is not None:
+        weight = rounded[layer] if layer in rounded else rounded.setdefault(layer, weight.to(dtype))
+    outputs: torch.Tensor = _LinearFunction.apply(rows, weight, layer.bias, packed)  # type: ignore[no-untyped-call]
     return outputs[:count].to(inputs.dtype).view(*inputs.shape[:-1], -1)
 
 
 class _FastLinear(torch.nn.Linear):
-    packed_weight: _PackedWeight
-
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        return _linear(input, self.weight, self.bias, self.packed_weight)
+        return _linear(self, input, self.weight)
 
 
 class _FastConv1D(Conv1D):  # type: ignore[misc]
     """GPT-2's linear layer, which stores its weight transposed."""
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        return _linear(inputs, self.weight.T, self.bias, self.packed_weight)
+        return _linear(self, inputs, self.weight.T)
+
+
+class _FastDropout(torch.nn.Dropout):
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        return dropout(input, self.p if self.training else 0.0)
 
 
 class _Float32Head(torch.nn.Linear):
@@ -148,6 +181,10 @@ class _Float32Head(torch.nn.Linear):
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         weight = self.weight if self.float32_weight is None else self.float32_weight
+        if input.is_cpu and input.numel() and onednn_for_float32():
+            rows = input.reshape(-1, input.shape[-1]).float()
+            logits: torch.Tensor = _LinearFunction.apply(rows, weight, self.bias, None)  # type: ignore[no-untyped-call]
+            return logits.view(*input.shape[:-1], len(weight))
         with torch.autocast(input.device.type, enabled=False):
             return functional.linear(input.float(), weight, None if self.bias is None else self.bias.float())
 
@@ -163,3 +200,5 @@ def install(model: Any, device: str, dtype: str) -> None:
     for module in model.modules():
         if faster := {torch.nn.Linear: _FastLinear, Conv1D: _FastConv1D}.get(type(module)):
             module.__class__, module.packed_weight = faster, _PackedWeight(module.weight)
+        elif dtype == "bfloat16" and type(module) is torch.nn.Dropout:  # float32 runs keep their random draws
+            module.__class__ = _FastDropout

@@ -4,17 +4,29 @@ transformers' own cache copies the keys and values for each row of a batch, and 
 """
 
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
+from torch.nn import functional
 from transformers import AttentionInterface
 
+from clues_eval.backends import attention, kernels
 from clues_eval.backends.hooks import attention_implementation
 
 _NAME = "clues_eval_shared_prefix"
 _SPARE_TOKENS = 1024
 _FEW_QUERIES = 256
+_BLOCK_QUERIES, _QUERY_STEP, _KEY_STEP = 64, 4, 128  # a block's logits stay in the CPU's cache
 _current: ContextVar["KVCache"] = ContextVar("kv_cache")
+
+
+class _Block(NamedTuple):
+    """Some of a pass's queries, which see none but the first `num_keys` keys. Both counts are rounded up."""
+
+    queries: slice
+    num_keys: int
+    mask: torch.Tensor
+    """Additive, for the last of those keys. The queries see all the earlier ones."""
 
 
 class KVCache:
@@ -26,6 +38,8 @@ class KVCache:
         self._start = 0
         self._visible: torch.Tensor | None = None
         self._masks: dict[tuple[Any, ...], torch.Tensor] = {}
+        self._blocks: dict[tuple[int | None, int], list[_Block]] = {}
+        self._mean_keys: dict[torch.nn.Module, torch.Tensor] = {}
 
     def forward(
         self, model: Any, start: int, positions: torch.Tensor, visible: torch.Tensor | None, **inputs: Any
@@ -44,18 +58,25 @@ class KVCache:
         finally:
             _current.reset(token)
             self._masks.clear()
+            self._blocks.clear()
 
     def extend(self, layer: torch.nn.Module, keys: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
         """Store a layer's new keys and values, and return all of them as (2, 1, heads, tokens, width)."""
         start, end = self._start, self._start + keys.shape[2]
         stored = self.layers.get(layer)
-        if stored is None or stored.shape[3] < end:
-            larger = values.new_empty(2, *keys.shape[:2], end + _SPARE_TOKENS, keys.shape[3])
+        if stored is None or stored.shape[3] < end + _KEY_STEP:
+            larger = values.new_zeros(2, *keys.shape[:2], end + _SPARE_TOKENS, keys.shape[3])
             if stored is not None:
                 larger[:, :, :, :start] = stored[:, :, :, :start]
             stored = self.layers[layer] = larger
         stored[0, :, :, start:end], stored[1, :, :, start:end] = keys, values
         return stored[:, :, :, :end]
+
+    def centred(self, layer: torch.nn.Module, keys: torch.Tensor) -> torch.Tensor:
+        """Subtract the mean of the first pass's keys. The softmax is the same, and smaller logits round less."""
+        if layer not in self._mean_keys:
+            self._mean_keys[layer] = keys.mean(2, keepdim=True)
+        return keys - self._mean_keys[layer]
 
     def is_causal(self, window: int | None) -> bool:
         """Whether this pass needs no mask but the causal one."""
@@ -64,14 +85,37 @@ class KVCache:
     def mask(self, window: int | None, repeats: int, dtype: torch.dtype) -> torch.Tensor:
         """This pass's additive mask for layers with a given sliding window, with its rows repeated."""
         if (window, repeats, dtype) not in self._masks:
-            keys, queries = self._positions, self._positions[self._start :, None]
-            mask = torch.zeros(len(queries), len(keys), dtype=dtype, device=keys.device)
-            visible = keys <= queries if self._visible is None else self._visible.to(keys.device)
-            mask[:, len(keys) - visible.shape[1] :].masked_fill_(~visible, -torch.inf)
-            if window is not None:
-                mask.masked_fill_(keys <= queries - window, -torch.inf)
+            mask = self._mask_of(slice(0, len(self._positions) - self._start), window, dtype)
             self._masks[window, repeats, dtype] = mask.repeat(repeats, 1) if repeats > 1 else mask
         return self._masks[window, repeats, dtype]
+
+    def blocks(self, window: int | None, repeats: int, dtype: torch.dtype) -> list[_Block]:
+        """As `mask`, for a few queries at a time."""
+        if (window, repeats) not in self._blocks:
+            blocks, count = [], len(self._positions) - self._start
+            for start in range(0, count, _BLOCK_QUERIES):
+                mask = self._mask_of(slice(start, min(start + _BLOCK_QUERIES, count)), window, dtype)
+                rows, num_keys = kernels.round_up(len(mask), _QUERY_STEP), kernels.round_up(mask.shape[1], _KEY_STEP)
+                first = min(int((mask != 0).any(0).byte().argmax()), mask.shape[1] - 1)
+                mask = functional.pad(mask[:, first:], (0, num_keys - mask.shape[1]), value=-torch.inf)
+                mask = functional.pad(mask, (0, 0, 0, rows - len(mask))).repeat(repeats, 1)
+                blocks.append(_Block(slice(start, start + rows), num_keys, mask))
+            self._blocks[window, repeats] = blocks
+        return self._blocks[window, repeats]
+
+    def _mask_of(self, new: slice, window: int | None, dtype: torch.dtype) -> torch.Tensor:
+        """The additive mask of some of the new tokens, over the keys up to the last of them."""
+        keys = self._positions[: self._start + new.stop]
+        queries = keys[self._start + new.start :, None]
+        mask = torch.zeros(len(queries), len(keys), dtype=dtype, device=keys.device)
+        if self._visible is None:
+            mask.masked_fill_(keys > queries, -torch.inf)
+        else:
+            first = len(self._positions) - self._visible.shape[1]
+            mask[:, first:].masked_fill_(~self._visible[new, : len(keys) - first].to(keys.device), -torch.inf)
+        if window is not None:
+            mask.masked_fill_(keys <= queries - window, -torch.inf)
+        return mask
 
 
 def _attention(
@@ -88,9 +132,12 @@ def _attention(
 ) -> tuple[torch.Tensor, None]:
     if attention_mask is not None or any(others.get(name) is not None for name in ("s_aux", "position_bias")):
         raise NotImplementedError("this attention has a mask, sinks or a bias of its own")
-    cache, attend = _current.get(), torch.nn.functional.scaled_dot_product_attention
-    dtype = values.dtype
-    if values.is_cpu:  # a CPU's bfloat16 attention compiles kernels for each new length
+    cache, attend, dtype = _current.get(), functional.scaled_dot_product_attention, values.dtype
+    if attention.applies(values.device, rounded := kernels.product_dtype(dtype)) and not softcap:
+        cache.extend(layer, cache.centred(layer, keys), values.to(rounded))
+        scaled = (queries * (scaling or queries.shape[3] ** -0.5)).to(rounded)
+        return _attend_by_block(cache, layer, scaled[0], sliding_window)[None].to(dtype), None
+    if values.is_cpu:  # the fused kernel is no faster in bfloat16 there
         values = values.float()
     keys, values = cache.extend(layer, keys, values)
     queries, (_, heads, count, width) = queries.to(values.dtype), queries.shape
@@ -108,6 +155,19 @@ def _attention(
     else:
         mixed = attend(queries, keys, values, mask, scale=scaling, enable_gqa=queries.shape[1] != keys.shape[1])
     return mixed.reshape(1, heads, count, -1).transpose(1, 2).contiguous().to(dtype), None
+
+
+def _attend_by_block(cache: KVCache, layer: torch.nn.Module, queries: torch.Tensor, window: int | None) -> torch.Tensor:
+    """Attention of (heads, count, width) queries, as (count, heads, width). Heads that share their keys are stacked."""
+    (keys, values), (heads, count, width) = cache.layers[layer][:, 0], queries.shape
+    queries, outputs = functional.pad(queries, (0, 0, 0, -count % _QUERY_STEP)), []
+    for rows, num_keys, mask in cache.blocks(window, heads // len(keys), keys.dtype):
+        stacked = queries[:, rows].reshape(len(keys), -1, width)
+        # Head by head, since a batched product would first copy the keys and values out of the cache.
+        by_head = zip(stacked, keys[:, :num_keys], values[:, :num_keys], strict=True)
+        mixed = torch.stack([attention.attend(*head, mask) for head in by_head])
+        outputs.append(mixed.view(heads, -1, width).transpose(0, 1))
+    return torch.cat(outputs)[:count]
 
 
 AttentionInterface.register(_NAME, _attention)

@@ -6,7 +6,7 @@ import pytest
 import torch
 import transformers
 
-from clues_eval.backends import GenerativeLM, MaskedLM, capabilities
+from clues_eval.backends import GenerativeLM, MaskedLM, attention, capabilities, kv_cache
 from clues_eval.backends.causal import CachedDecoder, PlainDecoder, TreeDecoder
 from clues_eval.backends.generative import GreedyHypothesis
 from clues_eval.backends.masked import SuffixedText
@@ -37,8 +37,22 @@ def close(found, expected):
     torch.testing.assert_close(found, expected, atol=1e-3, rtol=1e-4, check_device=False)
 
 
-@pytest.mark.parametrize(("name", "decoder"), DECODERS.items())
-def test_a_causal_model_scores_generates_and_learns_as_its_forward_does(tiny, name, decoder):
+@pytest.fixture
+def by_block(request, monkeypatch):
+    """Take the attention of bfloat16 CPUs, in small blocks, and in float32 so that results can be compared closely."""
+    if request.param:
+        monkeypatch.setattr(attention, "applies", lambda device, dtype: device.type == "cpu")
+        monkeypatch.setattr(kv_cache, "_BLOCK_QUERIES", 8)
+        monkeypatch.setattr(kv_cache, "_KEY_STEP", 16)
+    return request.param
+
+
+@pytest.mark.parametrize(
+    ("name", "decoder", "by_block"),
+    [*((*pair, False) for pair in DECODERS.items()), *((name, TreeDecoder, True) for name in [*TREES, "gemma3"])],
+    indirect=["by_block"],
+)
+def test_a_causal_model_scores_generates_and_learns_as_its_forward_does(tiny, name, decoder, by_block):
     model, reference = GenerativeLM(tiny(name)), plain(transformers.AutoModelForCausalLM, tiny(name))
     model.set_prefix("The rain fell on the hills and on the sea.\n" * 2)
     context, other = random_ids(18, 3)
@@ -87,8 +101,9 @@ def test_an_encoder_decoder_scores_as_its_forward_does(tiny):
     close(torch.tensor(model.score_ids(prompts, [targets] * 2)), expected)
 
 
+@pytest.mark.parametrize("by_block", [False, True], indirect=True)
 @pytest.mark.parametrize(("name", "packs"), PACKED.items())
-def test_a_masked_model_gives_its_forwards_states_and_logits_however_it_is_frozen(tiny, name, packs):
+def test_a_masked_model_gives_its_forwards_states_and_logits_however_it_is_frozen(tiny, name, packs, by_block):
     reference, rows = plain(transformers.AutoModelForMaskedLM, tiny(name)), random_ids(3, 40, 1, 300, 200, 17)
     expected = [reference.base_model(torch.tensor([row]))[0][0] for row in rows]
     for unfrozen in ("nothing", 1, None):
@@ -99,7 +114,19 @@ def test_a_masked_model_gives_its_forwards_states_and_logits_however_it_is_froze
             states = model.encode_ids([EncoderInput(row) for row in rows])
             close(states, expected)
     assert model.can_pack == packs
+    assert model._can_attend_by_block == (packs and by_block and model.checkpoint.is_cpu)
     close(model.log_probs(states[0]), reference(torch.tensor([rows[0]])).logits[0].log_softmax(-1))
+
+
+def test_bfloat16_gives_nearly_the_gradients_of_float32_over_several_packs(tiny):
+    inputs, gradients = [EncoderInput(row) for row in random_ids(30, 400, 7, 350, 300, 90)], []
+    for dtype in ("float32", "bfloat16"):
+        model = MaskedLM(tiny("bert"), dtype=dtype)
+        model.unfreeze()
+        model.model.training = True  # gradients, but no dropout
+        torch.cat(model.encode_ids(inputs))[:, 0].square().sum().backward()
+        gradients.append(torch.cat([weights.grad.flatten() for weights in model.layers.parameters()]))
+    assert 0 < (gradients[0] - gradients[1]).norm() < 0.05 * gradients[0].norm()
 
 
 @pytest.mark.parametrize("name", ["roberta", "distilbert", "deberta", "modernbert"])
@@ -124,13 +151,13 @@ def test_inspecting_gives_the_forwards_states_and_attention_for_the_first_suffix
     ):
         ids = [token.id for token in model.tokenizer.add_special_tokens([*text, *first])]
         output, size = reference(torch.tensor([ids]), output_attentions=True, output_hidden_states=True), len(text) + 1
-        attention = torch.cat(output.attentions, 1)[0]
+        weights = torch.cat(output.attentions, 1)[0]
         close(found.token_states, torch.cat(output.hidden_states[1:], -1)[0, :size])
-        close(found.attention_to_next, attention.diagonal(1, 1, 2)[:, :size])
-        close(found.attention_to_previous[:, 1:], attention.diagonal(-1, 1, 2)[:, : size - 1])
+        close(found.attention_to_next, weights.diagonal(1, 1, 2)[:, :size])
+        close(found.attention_to_previous[:, 1:], weights.diagonal(-1, 1, 2)[:, : size - 1])
         for same in (0, 2):
             close(found.mask_log_probs[same], output.logits[0, -2].log_softmax(-1))
-            close(found.mask_attention[same], attention[:, -2, :size])
+            close(found.mask_attention[same], weights[:, -2, :size])
         assert not torch.allclose(found.mask_states[-1, 1], found.mask_states[-1, 0], atol=1e-3)
 
 

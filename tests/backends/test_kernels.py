@@ -71,3 +71,24 @@ def test_a_weight_is_packed_once_for_all_copies_until_it_is_unfrozen(monkeypatch
     own[0].weight.data.zero_()
     assert torch.equal(output_and_gradients(own, inputs, "bfloat16")[0][0], own[0].bias.bfloat16().float())
     assert len(packed) == 1
+
+
+@pytest.mark.parametrize("rate", [0.0, 0.1, 0.5, 1.0])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_dropout_drops_its_share_keeps_the_mean_and_follows_the_seed(rate, dtype):
+    inputs = torch.ones(333, 301, dtype=dtype, requires_grad=True)
+    torch.manual_seed(0)
+    first, second = (kernels.dropout(inputs, rate) for _ in range(2))
+    assert (first == 0).float().mean().item() == pytest.approx(rate, abs=0.005)
+    assert first.float().mean().item() == pytest.approx(float(rate < 1), abs=0.01)
+    assert torch.equal(torch.autograd.grad(first.sum(), inputs)[0], first)
+    assert torch.equal(first, second) == (rate in (0, 1))
+    torch.manual_seed(0)
+    assert torch.equal(kernels.dropout(inputs, rate), first)
+
+
+def test_the_float32_head_equals_torchs_own_through_onednn(tiny, monkeypatch):
+    monkeypatch.setattr(kernels, "onednn_for_float32", kernels.has_onednn)
+    head = GenerativeLM(tiny("llama"), dtype="bfloat16", device="cpu").model.get_output_embeddings()
+    states = torch.randn(2, 3, head.in_features).bfloat16()
+    torch.testing.assert_close(head(states), states.float() @ head.weight.float().T, atol=1e-4, rtol=1e-4)
