@@ -30,8 +30,9 @@ for entry in "$@"; do
     transfer)
       code=transfer/method.py writeup=transfer chosen=literature,training-split,outside-data labeled=yes
       notes="Its models were tuned on other labelled data."
+      [ "$suite" = crossner ] || notes+=" This is its second recipe for labels, made with the first one's test scores known."
       if [ "$suite" = intents ]; then
-        notes+=" One kernel was chosen inside the 5-shot training sets of CLINC150 and HWU64."
+        notes+=" Some features were chosen inside the training sets of CLINC150 and HWU64."
         notes+=" The test scores of logistic regression on the same embeddings were known beforehand."
       fi ;;
     *) echo "error: $entry is not SUITE/METHOD for majority, rules, tfidf, embed, auto or transfer" >&2; exit 2 ;;

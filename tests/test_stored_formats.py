@@ -5,9 +5,10 @@ The study's answers are scripted test data, and no baseline of anything.
 
 import shutil
 
+import pandas as pd
 import pytest
 
-from clues_eval import load_run
+from clues_eval import load_fitted, load_run
 from tests.support import ROOT, cli
 
 
@@ -36,6 +37,14 @@ def test_a_study_and_the_baseline_that_it_gave(stored):
 def test_a_saved_method(stored, name):
     printed = cli("predict", "--load", stored / name, "--input", stored / "input.csv").out
     assert printed.splitlines() == (stored / f"{name}.csv").read_text().splitlines()
+
+
+def test_a_saved_transfer_predicts_as_version_1_did_even_if_it_is_saved_again(stored):
+    expected = pd.read_csv(stored / "transfer.csv", dtype={"prediction": str})
+    load_fitted(stored / "transfer").save(stored / "again")
+    found = load_fitted(stored / "again").predict(stored / "input.csv")
+    assert list(found["prediction"]) == list(expected["prediction"])
+    assert list(found["confidence"]) == pytest.approx(list(expected["confidence"]), abs=2e-3)
 
 
 def test_a_new_run_of_a_built_in_does_not_depend_on_pydantics_source(stored):

@@ -190,7 +190,7 @@ def fit(
         settings: Constructor arguments, if `method` is a name.
         seed: For everything random.
         calibration_folds: The number of folds on which the method is fitted again to calibrate its confidence, or 0
-            for none. Default: five for the linear methods and for `transfer` on labels, and three for the others.
+            for none. Default: five for the linear methods, and three for the others. `transfer` on labels needs none.
         **options: The flags for reading a file, such as `text`, `label`, `label_names` and `multi_label`.
 
     Returns:

@@ -1,6 +1,7 @@
 """The back end that turns each text into one vector."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 import torch
@@ -14,6 +15,7 @@ from clues_eval.backends.pretrained import PretrainedModel
 
 _FIXED_BATCH_TOKENS = 160
 _MANY_TEXTS = 200  # with fewer, filling up the batches would cost more than batching saves
+_Compute = Callable[[list[str]], list[Tensors]]
 
 
 class SentenceEncoder(PretrainedModel):
@@ -45,18 +47,11 @@ class SentenceEncoder(PretrainedModel):
     def embed(self, texts: Sequence[str]) -> torch.Tensor:
         """Return a vector of unit length for each text, as (texts, width). Long texts are cut."""
         if self.num_frozen_layers is not None:
-            return torch.stack([v for chunk in self._chunks(texts) for v in self._vectors(chunk)])
+            batches = (self._in_batches(self._embeddings, chunk) for chunk in self._chunks(texts))
+            return torch.stack([vector for batch in batches for (vector,) in batch])
 
-        name, checkpoint = ("sentence", self._encoder is None, self.max_length), self.checkpoint
-        if checkpoint.is_cpu and not self._encoder and len(as_list(texts)) >= _MANY_TEXTS:
-            found = ACTIVATIONS.get_each(checkpoint, (*name, "fixed shapes"), texts, self._in_fixed_shapes)
-        else:
-            found = [
-                one
-                for chunk in self._chunks(texts)
-                for one in ACTIVATIONS.get(checkpoint, name, chunk, lambda some: [(v,) for v in self._vectors(some)])
-            ]
-        return torch.stack([vector for (vector,) in found]).to(checkpoint.device)
+        found = self._cached("sentence", texts, self._embeddings)
+        return torch.stack([vector for (vector,) in found]).to(self.checkpoint.device)
 
     def add_soft_prompt(self, length: int = 20) -> None:
         """Not offered for sentence embeddings."""
@@ -65,21 +60,33 @@ class SentenceEncoder(PretrainedModel):
     def _chunks(self, texts: Sequence[str]) -> Iterable[Sequence[str]]:
         return [as_list(texts)] if self.model.training else chunks(as_list(texts), self.checkpoint, "embedding")
 
-    def _vectors(self, texts: Sequence[str]) -> list[torch.Tensor]:
-        if self._encoder:
-            return [normalize(states.mean(0), dim=0) for states in self._encoder.encode(texts)]
+    def _cached(self, kind: str, texts: Sequence[str], compute: _Compute) -> list[Tensors]:
+        name, checkpoint = (kind, self._encoder is None, self.max_length), self.checkpoint
+        if checkpoint.is_cpu and not self._encoder and len(as_list(texts)) >= _MANY_TEXTS:
+            fixed = partial(self._in_fixed_shapes, compute)
+            return ACTIVATIONS.get_each(checkpoint, (*name, "fixed shapes"), texts, fixed)
+        batched = partial(self._in_batches, compute)
+        return [one for chunk in self._chunks(texts) for one in ACTIVATIONS.get(checkpoint, name, chunk, batched)]
+
+    def _in_batches(self, compute: _Compute, texts: Sequence[str]) -> list[Tensors]:
+        if self._encoder:  # it makes its own batches
+            return compute(list(texts))
         lengths = [min(self.tokenizer.length(text), self.max_length) for text in texts] if len(texts) > 1 else [1]
         with self._running():
-            return map_batches(self._through_own_modules, texts, lengths, self._padded_budget())
+            return map_batches(compute, texts, lengths, self._padded_budget())
 
-    def _in_fixed_shapes(self, texts: list[str]) -> list[Tensors]:
+    def _in_fixed_shapes(self, compute: _Compute, texts: list[str]) -> list[Tensors]:
         lengths = [self._features([text])["input_ids"].shape[1] for text in texts]
         with self._running():
-            vectors = map_fixed_shapes(self._through_own_modules, texts, lengths, _FIXED_BATCH_TOKENS, "embedding")
-        return [(vector.clone(),) for vector in vectors]
+            return map_fixed_shapes(compute, texts, lengths, _FIXED_BATCH_TOKENS, "embedding")
 
-    def _through_own_modules(self, texts: list[str]) -> list[torch.Tensor]:
-        return list(normalize(self.model(self._features(texts))["sentence_embedding"].float()))
+    def _embeddings(self, texts: list[str]) -> list[Tensors]:
+        if self._encoder:
+            return [(normalize(states.mean(0), dim=0),) for states in self._encoder.encode(texts)]
+        return [(vector.clone(),) for vector in self._pooled(self._features(texts))]
+
+    def _pooled(self, features: dict[str, Any]) -> torch.Tensor:
+        return normalize(self.model(features)["sentence_embedding"].float())
 
     def _features(self, texts: list[str]) -> dict[str, Any]:
         prompt = self.model.prompts.get(self.model.default_prompt_name)

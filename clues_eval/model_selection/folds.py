@@ -51,12 +51,12 @@ class Folds:
         predictions, facts = run_cell(method, self.task, train, [item.query for item in test], seed)
         return FoldResult(
             dict(zip(numbers, item_scores(test, predictions), strict=True)),
-            self._scored_answers(dict(zip(numbers, predictions, strict=True))),
+            self.scored_answers(dict(zip(numbers, predictions, strict=True))),
             facts["fit_seconds"] + facts["predict_seconds"],
             sum(prediction.status != "ok" for prediction in predictions),
         )
 
-    def _scored_answers(self, predictions: Mapping[int, Prediction]) -> list[HeldOutAnswer]:
+    def scored_answers(self, predictions: Mapping[int, Prediction]) -> list[HeldOutAnswer]:
         """One for each row that has scores. In NER a row is a text, which is right only if every type's names are."""
         rows: dict[int, list[int]] = {}
         for number in predictions:

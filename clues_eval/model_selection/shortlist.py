@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from clues_eval import methods
 from clues_eval.errors import InputError
 from clues_eval.methods.base import BuiltIn
+from clues_eval.methods.transfer.models import masked_model_for
 from clues_eval.protocol import Method, TaskInfo, Wrapper, takes
 from clues_eval.runner.evaluate import require_method
 
@@ -104,8 +105,7 @@ def default_spec(task: TaskInfo, settings: Mapping[str, Any]) -> MethodSpec:
 
 def _backbone_for(task: TaskInfo) -> dict[str, Any]:
     """Return the settings of `auto` that suit the task's language."""
-    models = {"en": None, "zh": "google-bert/bert-base-chinese"}
-    return {"model": model} if (model := models.get(task.language[:2], "FacebookAI/xlm-roberta-base")) else {}
+    return {"model": model.name} if (model := masked_model_for(task.language)) else {}
 
 
 def _defaults(task: TaskInfo) -> list[MethodSpec]:

@@ -65,6 +65,7 @@ def save_folder(fitted: FittedState, folder: Path) -> None:
             asking=asdict(fitted.schema),
             calibration=fitted.calibration and asdict(fitted.calibration),
             **{key: identity[key] for key in _PINNED if key in identity and (fitted.is_versioned or key != "version")},
+            method_version=getattr(fitted.method, "version_on", lambda task: None)(fitted.task),
             refit=not own,
         )
 
@@ -85,7 +86,8 @@ def load_folder(folder: Path, overrides: Mapping[str, Any]) -> FittedState:
         method: Any = methods.build(name, settings)
         if callable(getattr(method, "pinned", None)):
             # The first release stored neither key.
-            method = method.pinned({key: stored[key] for key in _PINNED if key in stored} or {"dtype": "float32"})
+            pins = {key: stored[key] for key in _PINNED if key in stored} or {"dtype": "float32"}
+            method = method.pinned(pins | {"method_version": stored.get("method_version")})
         identity = call_hook(method, "identity")
         if identity.get("revision") != stored["revision"]:
             raise InputError(f"{folder}: the model is no longer the one that this was fitted on")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_expit, softmax
+from scipy.special import log_expit, log_softmax, softmax
 
 from clues_eval.protocol import Answer, Prediction, TaskInfo
 from clues_eval.stats.probabilities import logits
@@ -20,8 +20,6 @@ Curve = NDArray[np.float64]
 """An answer's probability at each of some scales of the logits."""
 SCALES = tuple(2 ** (step / 4) for step in range(-32, 13))
 _CEILINGS = np.linspace(0.02, 1, 50)
-# The prior was chosen on the practice tasks of benchmarks/calibration.py: log2(scale) is normal, the ceiling is Beta.
-_LOG_PRIOR = 4 * np.log(_CEILINGS)[:, None] - ((np.log2(SCALES) + 0.5) / 1.5) ** 2 / 2
 
 
 class HeldOutAnswer(NamedTuple):
@@ -82,13 +80,26 @@ def answer_curve(prediction: Prediction, task: TaskInfo, scales: Sequence[float]
     return softmax(scaled, axis=1)[:, list(scores).index(chosen)].copy() if chosen in scores else None
 
 
-def fit_calibration(answers: Sequence[HeldOutAnswer]) -> Calibration:
-    """Fit on held-out answers. An example that was held out in several repeats still counts as one."""
+def fit_calibration(answers: Sequence[HeldOutAnswer], are_probabilities: bool = False) -> Calibration:
+    """Fit on held-out answers. An example that was held out in several repeats still counts as one.
+
+    `are_probabilities` says that the scores were themselves fitted on held-out answers. Half of the prior then expects
+    them to need little correction. The other half stays wide, for labels that the texts do not predict.
+    """
     curves = np.array([answer.curve for answer in answers])
     is_right = np.array([[answer.is_right] for answer in answers])
     examples = len({answer.item for answer in answers})
     likelihood = np.array(
         [np.log(np.where(is_right, c * curves, 1 - c * curves).clip(1e-9)).mean(axis=0) for c in _CEILINGS]
     )
-    posterior = softmax(examples * likelihood + _LOG_PRIOR)
+    prior = _log_prior(4, -0.5, 1.5)
+    if are_probabilities:
+        prior = np.logaddexp(prior, _log_prior(15, 0, 0.5))
+    posterior = softmax(examples * likelihood + prior)
     return Calibration(SCALES, (_CEILINGS @ posterior).tolist(), examples)
+
+
+def _log_prior(ceiling_power: float, mean: float, deviation: float) -> NDArray[np.float64]:
+    """The ceiling is Beta, and log2(scale) is normal. The parameters were chosen on practice tasks."""
+    log_density = ceiling_power * np.log(_CEILINGS)[:, None] - ((np.log2(SCALES) - mean) / deviation) ** 2 / 2
+    return np.asarray(log_softmax(log_density))

@@ -71,6 +71,14 @@ def locate_answers(text: str, answers: Sequence[str]) -> dict[Span, int] | None:
     return places
 
 
+def locate_in_words(text: str, words: Sequence[Span], answers: Sequence[str]) -> dict[tuple[int, int], int] | None:
+    """As `locate_answers`, by the indices of each occurrence's first and last word. Also None if there is no word."""
+    places = locate_answers(text, answers)
+    if places is None or not words:
+        return None
+    return {span: index for offsets, index in places.items() if (span := covering(words, offsets))}
+
+
 def overlap(one: Span, other: Span) -> bool:
     """Say whether two spans share a character."""
     return one[0] < other[1] and other[0] < one[1]

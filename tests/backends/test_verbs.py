@@ -6,6 +6,7 @@ import transformers
 
 from clues_eval.backends import MASK, Encoder, GenerativeLM, MaskedLM, Recipe, SentenceEncoder
 from clues_eval.backends.cache import ACTIVATIONS
+from clues_eval.backends.sentence_layers import LayeredSentenceEncoder
 from clues_eval.backends.usage import recording_models
 from tests.support.tiny_models import GPT2
 
@@ -87,3 +88,14 @@ def test_an_embedding_is_the_same_to_the_bit_whichever_texts_were_embedded_befor
     ACTIVATIONS.clear()
     model.embed(texts[:-30:-1]), model.embed(texts[:20:-1])
     assert torch.equal(model.embed(texts), alone)
+
+
+def test_the_inner_states_of_a_sentence_transformer_are_those_of_its_plain_forward(tiny):
+    name, texts = "sentence-transformers/all-MiniLM-L6-v2", ["Dull.", "A very fine film.", ""]
+    model, tokenizer = LayeredSentenceEncoder(name, device="cpu"), transformers.AutoTokenizer.from_pretrained(name)
+    plain = transformers.AutoModel.from_pretrained(name)
+    layers = [plain(**tokenizer(text, return_tensors="pt"), output_hidden_states=True).hidden_states for text in texts]
+    middle = torch.stack([torch.cat(states[2:5], -1)[0].mean(0) for states in layers])
+    expected = model.embed(texts), middle, torch.stack([states[5][0, 1] for states in layers])
+    torch.testing.assert_close(tuple(model.read(texts)), expected, atol=1e-4, rtol=0)
+    assert model.has_layers and not LayeredSentenceEncoder(tiny("headless")).has_layers

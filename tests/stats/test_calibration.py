@@ -69,3 +69,17 @@ def test_repeats_add_no_certainty_and_a_perfect_score_is_not_certainty():
     once, thrice = fit_calibration(answers), fit_calibration(3 * answers)
     assert (thrice.examples, thrice.weights) == (12, pytest.approx(once.weights))
     assert 0.85 < sum(once.weights) < 0.97
+
+
+def test_fitted_probabilities_are_trusted_until_the_answers_contradict_them():
+    def error(ceiling, are_probabilities):
+        errors = []
+        for seed in range(12):
+            calibration = fit_calibration(held_out(simulated(seed, 30, 1, ceiling)), are_probabilities)
+            errors += [
+                abs(calibration.confidence([p], TASK) - chance) for p, chance, _ in simulated(99, 10, 1, ceiling)
+            ]
+        return np.mean(errors)
+
+    assert error(1.0, True) < 0.9 * error(1.0, False)
+    assert error(0.4, True) < 1.2 * error(0.4, False)

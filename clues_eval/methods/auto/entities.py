@@ -17,7 +17,7 @@ from clues_eval.methods.auto.span_scores import SpanScorer, WordFeatures, bounda
 from clues_eval.methods.choice import prediction_at
 from clues_eval.protocol import Example, Prediction, Query, TaskInfo, group_shots
 from clues_eval.text.alignment import WordSpan
-from clues_eval.text.spans import covering, locate_answers
+from clues_eval.text.spans import locate_in_words
 from clues_eval.text.templates import MASK, PromptPiece
 from clues_eval.text.tokens import Token
 
@@ -113,10 +113,8 @@ class EntityFinder:
     def _gold(self, passage: Passage, shot: Sequence[Example]) -> dict[WordSpan, int] | None:
         """The type of each name in a sentence, from all its examples together. None if one cannot be located."""
         names = [(name, self.questions.index(e.query.question)) for e in shot for name in sorted(e.answer)]
-        places = locate_answers(passage.text, [name for name, _ in names])
-        if places is None or not passage.words:
-            return None
-        return {span: names[n][1] for offsets, n in places.items() if (span := covering(passage.words, offsets))}
+        places = locate_in_words(passage.text, passage.words, [name for name, _ in names])
+        return None if places is None else {span: names[index][1] for span, index in places.items()}
 
     def _fit_types(self, sentences: Sequence[EncodedSentence], gold: Sequence[dict[WordSpan, int]]) -> None:
         """Fit both heads. The finder's held-out mistakes teach which of its spans are no names of any asked type."""

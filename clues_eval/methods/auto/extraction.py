@@ -31,7 +31,7 @@ from clues_eval.methods.auto.span_scores import (
 )
 from clues_eval.protocol import Example, Prediction, Query, TaskInfo
 from clues_eval.text.alignment import WordSpan
-from clues_eval.text.spans import covering, locate_answers, pretokenize
+from clues_eval.text.spans import locate_in_words, pretokenize
 
 _MASK_COUNTS = (1, 2, 4)  # one mask alone invites "Yes" or a name; more invite a phrase
 _NEARBY_WORDS = 20
@@ -80,10 +80,10 @@ class Extractor:
         self.backbone, self.task = backbone, task
         usable, gold, answers = [], [], []
         for example, encoded in zip(train, self._encode([example.query for example in train]), strict=True):
-            places = locate_answers(encoded.passage.text, sorted(example.answer))
-            if places is not None and encoded.passage.words:
+            places = locate_in_words(encoded.passage.text, encoded.passage.words, sorted(example.answer))
+            if places is not None:
                 usable.append(encoded)
-                gold.append([span for offsets in places if (span := covering(encoded.passage.words, offsets))])
+                gold.append(list(places))
                 answers.append(example.answer)
         self.skipped = len(train) - len(usable)
         if not usable:

@@ -21,7 +21,7 @@ from clues_eval.methods.auto.span_scores import (
 )
 from clues_eval.protocol import Example, Prediction, Query, TaskInfo, as_answer
 from clues_eval.text.alignment import WordSpan
-from clues_eval.text.spans import covering, locate_answers
+from clues_eval.text.spans import locate_in_words
 
 _MOST_SCORES = 8
 _SHAPE_SCALE, _VECTOR_NORM = 0.5, 2.0
@@ -40,10 +40,9 @@ class AnswerFinder:
         self.reader, self.task, self.single = reader, task, task.max_answers == 1
         usable = []
         for example, output in zip(train, self._read([example.query for example in train]), strict=True):
-            places = locate_answers(example.query.context, sorted(example.answer))
-            if places is not None and output.words:
-                spans = [span for offsets in places if (span := covering(output.words, offsets))]
-                usable.append((example.query, output, spans))
+            places = locate_in_words(example.query.context, output.words, sorted(example.answer))
+            if places is not None:
+                usable.append((example.query, output, list(places)))
         self.notes: dict[str, Any] = {"examples_skipped": len(train) - len(usable), "items_cut": 0}
         self._fit_spans(usable)
         rows = torch.tensor([_answering_features(output) for _, output, _ in usable]).reshape(-1, 2)

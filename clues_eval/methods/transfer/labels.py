@@ -18,6 +18,7 @@ _CHUNK = 1024  # enough queries to fill the models' batches
 _LOG_WEIGHT_VARIANCE = 0.3
 _SPELLING_PRIOR, _SPELLING_RIDGE = 0.3, 0.5
 _COUNTS_PRIOR = 0.3
+_TEXT_PRIOR_SCALE = 0.6  # a text has many features that agree, and their plain sum is overconfident
 
 
 class _Ridge:
@@ -65,10 +66,19 @@ class StackedClassifier:
         task: Its labels are the classes, with one more for the empty set if that is allowed.
         train: The examples. With none, only the features that are logits already count.
         names: The classes' names as words, or nothing if they have none that mean anything.
+        as_version_1: Fit the weights as they were when version 1 saved a method.
+
+    Attributes:
+        held_out_predictions: For each example's query, the prediction from ridge regressions that left it out.
     """
 
     def __init__(
-        self, sources: Sequence[Source], task: TaskInfo, train: Sequence[Example], names: Sequence[str]
+        self,
+        sources: Sequence[Source],
+        task: TaskInfo,
+        train: Sequence[Example],
+        names: Sequence[str],
+        as_version_1: bool = False,
     ) -> None:
         self.sources, self.task, self.uses_names, self.items_cut = sources, task, bool(names), 0
         self.classes = [*task.labels, *[""] * task.allows_empty]
@@ -83,9 +93,13 @@ class StackedClassifier:
             self._fit_ridges(queries, features, normalize(gold, p=1), names)
         elif not self.offsets:
             raise ValueError("at 0 shots transfer needs labels that are words, and for pairs those of NLI")
-        left_out = {name: ridge.left_out for name, ridge in self.ridges.items()}
+        left_out = self._direct_logits(features, len(queries)) | {k: r.left_out for k, r in self.ridges.items()}
         left_out |= {"spelling": self.spelling.left_out[: len(train)]} if self.spelling else {}
-        self._fit_weights(self._direct_logits(features, len(queries)) | left_out, features, gold)
+        if train and not as_version_1:  # an example must not count towards its own label
+            left_out["label counts"] = (gold.sum(0) - gold + 1).log()
+        prior_scale = 1.0 if as_version_1 or task.kind == "pair" else _TEXT_PRIOR_SCALE
+        log_probs = self._fit_weights(left_out, features, gold, prior_scale)
+        self.held_out_predictions = dict(zip(queries, map(self._decide, log_probs.tolist()), strict=False))
 
     def _features(self, sources: Sequence[Source], queries: Sequence[Query]) -> Features:
         found = {name: feature for source in sources for name, feature in source(queries).items()}
@@ -105,22 +119,28 @@ class StackedClassifier:
         centred = {name: features[name].values - offset for name, offset in self.offsets.items()}
         return centred | {"label counts": self.log_counts.expand(count, -1)}
 
-    def _fit_weights(self, left_out: dict[str, torch.Tensor], features: Features, gold: torch.Tensor) -> None:
-        """Fit positive weights on the examples' leave-one-out logits, and for several labels a threshold too."""
+    def _fit_weights(
+        self, left_out: dict[str, torch.Tensor], features: Features, gold: torch.Tensor, prior_scale: float
+    ) -> torch.Tensor:
+        """Fit positive weights on the examples' leave-one-out logits, and for several labels a threshold too.
+
+        Returns the examples' log-probabilities under those weights.
+        """
         priors = {"spelling": _SPELLING_PRIOR, "label counts": _COUNTS_PRIOR} | {
             k: f.prior for k, f in features.items()
         }
         stacked, targets = torch.stack(list(left_out.values()), 2)[: len(gold)], normalize(gold, p=1)
-        prior = torch.tensor([priors[name] for name in left_out]).log()
+        prior = torch.tensor([prior_scale * priors[name] for name in left_out]).log()
         weights = fit_map(lambda w: -((stacked @ w.exp()).log_softmax(1) * targets).sum(), prior, _LOG_WEIGHT_VARIANCE)
         self.weights = dict(zip(left_out, weights.exp().tolist(), strict=True))
+        log_probs = (stacked @ weights.exp()).log_softmax(1)
         if self.task.max_answers != 1:
-            log_probs = (stacked @ weights.exp()).log_softmax(1)
             self.slope, self.bias = fit_map(
                 lambda w: binary_cross_entropy_with_logits(w[0] * log_probs + w[1], gold, reduction="sum"),
                 torch.tensor([1.5, 1.5]),
                 1.0,
             ).tolist()
+        return log_probs
 
     def predict(self, queries: Sequence[Query]) -> list[Prediction]:
         predictions: list[Prediction] = []

@@ -1,8 +1,10 @@
 """The settings of `transfer`, and its choice of models for each kind of task and language."""
 
 import re
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from pydantic import PrivateAttr
 
 from clues_eval.errors import InputError
 from clues_eval.methods.base import OnDevice
@@ -33,6 +35,17 @@ class Transfer(OnDevice):
     revisions: dict[str, str] = {}
 
     name: ClassVar[str] = "transfer"
+    _as_version_1: bool = PrivateAttr(default=False)
+
+    def version_on(self, task: TaskInfo) -> int | None:
+        """Version 1 used no inner layers of the embedding model, and let an example count towards its own label."""
+        return 2 if task.labels and not self._as_version_1 else None
+
+    def pinned(self, identity: Mapping[str, Any]) -> Self:
+        """A method that version 1 saved is fitted as it was then."""
+        method = super().pinned(identity)
+        method._as_version_1 = "method_version" in identity and not identity["method_version"]
+        return method
 
     def identity(self) -> dict[str, Any]:
         """The default models' revisions are part of the version. Those of the others are looked up."""
@@ -59,17 +72,21 @@ class Transfer(OnDevice):
                 f"transfer takes up to {_MOST_EXAMPLES:,} examples, not {len(train):,}; use embed or tfidf"
             )
         if task.kind == "pair":
-            return StackedClassifier(self._pair_sources(task), task, train, ())
+            return StackedClassifier(self._pair_sources(task), task, train, (), self._as_version_1)
         words = [label_word(task, label) for label in [*task.labels, *[""] * task.allows_empty]]
         # Numbers and single letters say nothing about their classes.
         has_names = all(re.search(r"[^\W\d_]{2}|[^\W\x00-\u024f]", word) for word in words)
-        return StackedClassifier(self._text_sources(task, words, has_names), task, train, words if has_names else ())
+        sources = self._text_sources(task, words, has_names)
+        return StackedClassifier(sources, task, train, words if has_names else (), self._as_version_1)
 
     def _text_sources(self, task: TaskInfo, words: Sequence[str], has_names: bool) -> list["Source"]:
-        from clues_eval.backends import CrossEncoder, SentenceEncoder
-        from clues_eval.methods.transfer.sources import Cloze, Hypotheses, Source, TextEmbeddings
+        from clues_eval.backends import CrossEncoder
+        from clues_eval.backends.sentence_layers import LayeredSentenceEncoder
+        from clues_eval.methods.transfer.sources import Cloze, Hypotheses, Source, TextEmbeddings, TextStates
 
-        sources: list[Source] = [TextEmbeddings(SentenceEncoder(self._embedding(task)), words)]
+        encoder = LayeredSentenceEncoder(self._embedding(task))
+        reads_layers = not self._as_version_1 and encoder.has_layers
+        sources: list[Source] = [(TextStates if reads_layers else TextEmbeddings)(encoder, words)]
         if len(words) <= _MOST_CLOZE_LABELS:
             sources.append(Cloze(self._backbone(task, models.MASKED), task, words))
         if has_names and len(words) <= _MOST_HYPOTHESES:
@@ -116,7 +133,7 @@ class Transfer(OnDevice):
         from clues_eval.backends import MaskedLM
         from clues_eval.methods.auto.backbone import Backbone
 
-        default = {"en": english, "zh": models.CHINESE_MASKED}.get(task.language[:2], models.MULTILINGUAL_MASKED)
+        default = models.masked_model_for(task.language) or english
         return Backbone(MaskedLM(self._checkpoint(self.masked_model, default)))
 
     def _checkpoint(self, named: str | None, default: DefaultModel) -> "Checkpoint":

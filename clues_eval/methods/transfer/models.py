@@ -51,3 +51,8 @@ DEFAULTS = {
     "masked_model": (MASKED, LARGE_MASKED, CHINESE_MASKED, MULTILINGUAL_MASKED),
 }
 """The models that each setting replaces."""
+
+
+def masked_model_for(language: str) -> DefaultModel | None:
+    """The default masked model of a language. It is None for English, where the choice depends on the task."""
+    return {"en": None, "zh": CHINESE_MASKED}.get(language[:2], MULTILINGUAL_MASKED)

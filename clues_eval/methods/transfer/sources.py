@@ -9,6 +9,7 @@ import torch
 from clues_eval.backends.pairs import CrossEncoder
 from clues_eval.backends.pretrained import PretrainedModel
 from clues_eval.backends.sentence import SentenceEncoder
+from clues_eval.backends.sentence_layers import LayeredSentenceEncoder
 from clues_eval.errors import InputError, listing
 from clues_eval.methods.auto.backbone import Backbone
 from clues_eval.methods.auto.label_features import ClozeFeatures
@@ -72,11 +73,26 @@ class TextEmbeddings(Source):
         self.names = model.embed(names).cpu()
 
     def __call__(self, queries: Sequence[Query]) -> Features:
-        vectors = self.model.embed([query.context for query in queries]).cpu()
+        return self._of_embeddings(self.model.embed([query.context for query in queries]).cpu())
+
+    def _of_embeddings(self, vectors: torch.Tensor) -> Features:
         return {
             "embedding": Vectors(vectors, 0.5, ridge=2),
             "embedding, RBF kernel": Vectors(vectors, 0.4, ridge=0.3, gamma=1.5),
             "embedding of the names": Scores(_COSINE_SCALE * vectors @ self.names.T, 0.25),
+        }
+
+
+class TextStates(TextEmbeddings):
+    """As `TextEmbeddings`, with the model's inner hidden states, which keep the wording that an embedding drops."""
+
+    model: LayeredSentenceEncoder
+
+    def __call__(self, queries: Sequence[Query]) -> Features:
+        states = self.model.read([query.context for query in queries])
+        return self._of_embeddings(states.embeddings) | {
+            "middle layers": Vectors(states.middle, 0.35),
+            "first word": Vectors(states.first_word, 0.2),  # it often tells a question's type, or a command's verb
         }
 
 

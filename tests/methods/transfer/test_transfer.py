@@ -4,13 +4,17 @@ import shutil
 from dataclasses import replace
 
 import pytest
+import torch
 
 from clues_eval import CluesError, Example, Query, TaskInfo, check, fit, load_fitted, load_method
 from clues_eval.backends import CrossEncoder
+from clues_eval.backends.sentence_layers import LayeredSentenceEncoder
 from clues_eval.backends.usage import recording_models
 from clues_eval.data.contamination import contamination
 from clues_eval.methods.transfer import models
+from clues_eval.methods.transfer.labels import StackedClassifier
 from clues_eval.methods.transfer.method import Transfer
+from clues_eval.methods.transfer.sources import Scores, Source, TextEmbeddings, TextStates
 from tests.support import example, examples
 from tests.support.tasks import GAP, GAPS, MARKUP, MOOD, READING, TAGGED, TOPICS, labelled
 
@@ -71,6 +75,42 @@ def test_without_examples_a_pair_gets_the_nli_models_label(settings, labels, of_
 
 def test_a_text_can_have_several_labels_or_none(settings):
     assert answers(settings, TOPICS, TAGGED * 4, [one.query for one in TAGGED]) == [set(one.answer) for one in TAGGED]
+
+
+def test_the_inner_layers_tell_wording_that_the_embedding_drops():
+    things = ["the bank", "my dog", "a train", "the oven", "her novel", "the moon", "our tent", "a violin"]
+    task = TaskInfo("openings", "classification", labels=("0", "1"))
+    rows = [(f"{word} {thing}", str(n)) for thing in things for n, word in enumerate(["Tell me of", "Speak of"])]
+    encoder, train = LayeredSentenceEncoder(MINILM), labelled(task, *rows)
+
+    def certainty(source):
+        held_out = StackedClassifier([source(encoder, task.labels)], task, train, ()).held_out_predictions
+        return sum(held_out[one.query].scores[min(one.answer)] for one in train)
+
+    assert certainty(TextStates) > certainty(TextEmbeddings)
+
+
+def test_an_example_does_not_count_towards_its_own_label():
+    class Blind(Source):
+        def __call__(self, queries):
+            return {"nothing": Scores(torch.zeros(len(queries), 3), 1.0, is_biased=False)}
+
+    task = TaskInfo("pairs", "pair", labels=("a", "b", "c"))
+    train = [Example(Query(str(n), "", (str(n), "")), frozenset([label])) for n, label in enumerate("aab")]
+    scores = StackedClassifier([Blind()], task, train, ()).held_out_predictions[train[2].query].scores
+    assert scores["a"] > scores["b"] == scores["c"]
+
+
+def test_it_calibrates_without_more_fits_and_a_saved_copy_predicts_alike(settings, tmp_path, caplog):
+    caplog.set_level("INFO", "clues_eval")
+    rows = [{"text": f"{word} {n}", "label": label} for n in range(6) for word, label in (("rain", "0"), ("sun", "1"))]
+    settings, new = settings | {"model": MINILM}, [{"text": "rain 9"}, {"text": "sun"}]
+    fitted = fit(rows, "classification", "transfer", settings=settings)
+    assert "Calibrated the confidence on 12 held-out examples." in caplog.text
+    fitted.save(tmp_path)
+    assert load_fitted(tmp_path).predict(new).equals(fitted.predict(new))
+    fit(rows, "classification", "transfer", settings=settings, calibration_folds=2)
+    assert "by 2 more fits" in caplog.text
 
 
 def test_a_gap_is_filled_as_auto_fills_it(settings):
