@@ -10,6 +10,7 @@ from clues_eval.runner.cell import fit_copy, predict
 
 _TEST_QUERIES = 9
 _OTHER_QUERIES = 3
+_CONFIRMING_FITS = 4
 
 
 def check_method(build: Callable[[], Method], task: Task) -> list[str]:
@@ -39,32 +40,39 @@ def _probes(build: Callable[[], Method], task: Task) -> Iterator[str | None]:
     predictor = fit_copy(build(), task.info, train, 0)
     expected = predict(predictor, queries)
 
+    def fresh_answers() -> list[Prediction]:
+        return predict(fit_copy(build(), task.info, train, 0), queries)
+
     def changed(found: Sequence[Prediction], when: str, advice: str) -> str | None:
         difference = _first_difference(queries, expected, found)
         return difference and f"{when}, {difference}. {advice}"
 
-    again = predict(fit_copy(build(), task.info, train, 0), queries)
-    unstable = changed(
-        again,
-        "it is not deterministic: fitted again with the same seed",
-        "Draw all randomness from the seed that fit() is given, as in random.Random(seed).",
-    )
-    yield unstable
-    if unstable:
+    def instability(first: Sequence[Prediction], fits: int) -> str | None:
+        again = (_first_difference(queries, first, fresh_answers()) for _ in range(fits))
+        difference = next(filter(None, again), None)
+        advice = "Draw all randomness from the seed that fit() is given, as in random.Random(seed)."
+        return difference and f"it is not deterministic: fitted again with the same seed, {difference}. {advice}"
+
+    if unstable := instability(expected, 1):
+        yield unstable
         return  # every other probe would differ too, for no reason of its own
 
     alone = "Answer each query from the training set and that query alone."
     backwards = predict(predictor, queries[::-1])[::-1]
-    yield changed(backwards, "it depends on query order: with the queries reversed", alone)
+    problems = [changed(backwards, "it depends on query order: with the queries reversed", alone)]
 
     singly = [predict(predictor, [query])[0] for query in queries]
-    yield changed(singly, "it depends on the other queries: asked one at a time", alone)
+    problems.append(changed(singly, "it depends on the other queries: asked one at a time", alone))
 
     method = build()
     predict(fit_copy(method, task.info, other, 1), queries)
     after = predict(fit_copy(method, task.info, train, 0), queries)
     advice = "Keep what is learned on the instance, not in a class attribute, a global or a file."
-    yield changed(after, "state leaks between fits: after a fit on other examples", advice)
+    problems.append(changed(after, "state leaks between fits: after a fit on other examples", advice))
+
+    # Two random fits can agree by chance, so make sure before another cause is named.
+    unstable = instability(fresh_answers(), _CONFIRMING_FITS) if any(problems) else None
+    yield from [unstable] if unstable else problems
 
 
 def _relabel(example: Example, labels: Sequence[str]) -> Example:

@@ -1,6 +1,9 @@
+import itertools
+
 import pytest
 
 from clues_eval import check as check_method
+from clues_eval.runner import conformance
 from tests.support import cli
 
 TEMPLATE = """
@@ -70,6 +73,21 @@ def test_each_fault_is_named_in_plain_words(tmp_path, fault, words):
     assert (checked.code, words in checked.out) == (1, True)
     others = {"not deterministic", "state leaks"} - {words}
     assert not any(other in checked.out for other in others)
+
+
+def test_randomness_is_named_even_if_the_first_two_fits_agree(starter):
+    fits = itertools.count()
+
+    class Lucky:
+        def fit(self, task, train, seed):
+            self.label = task.labels[next(fits) // 2 % 2]
+            return self
+
+        def predict(self, queries):
+            return [[self.label] for _ in queries]
+
+    [problem] = conformance.check_method(Lucky, starter["sentiment"])
+    assert "not deterministic" in problem
 
 
 class Constant:
