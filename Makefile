@@ -10,7 +10,7 @@ demo: $(READY)
 
 # The test models are tiny, so two processes of one thread each beat one process of two.
 test: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import threading
@@ -12,6 +13,7 @@ from tests.support import SHARED, cli, saved
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(100_000)  # each full collection walks all that torch and transformers have imported
 
 OFFICIAL = Path(os.environ.get("CLUES_DATA") or SHARED / "clues").resolve()
 
