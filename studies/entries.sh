@@ -3,6 +3,8 @@
 # $TASKS replaces the tasks of those that cover only some.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+# glibc then keeps freed memory, which each training step would otherwise ask the system for again.
+export MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=20000000000
 
 BERT=google-bert/bert-base-uncased
 LARGE=FacebookAI/roberta-large
@@ -27,8 +29,11 @@ for entry in "$@"; do
     prompt-bert) notes=$STARTER; enter "prompt-ft BERT-Base" finetune prompt-ft --model $BERT --tasks "$tasks" ;;
     classic-bert) notes=$STARTER; enter "classic-ft BERT-Base" finetune classic-ft --model $BERT --tasks "$tasks" ;;
     classic-bert-clues)
-      tasks=${TASKS:-sst2,mnli,conll03,wikiann}
-      enter "classic-ft BERT-Base, authors' recipe" finetune classic-ft --model $BERT --set recipe=clues --tasks "$tasks" ;;
+      name="classic-ft BERT-Base, authors' recipe" recipe=(classic-ft --model $BERT --set recipe=clues)
+      enter "$name" finetune "${recipe[@]}" --tasks "$tasks"
+      spans="${RUNS:-runs/leaderboard}/$entry-spans"
+      clues-eval run "${recipe[@]}" --tasks conll03,wikiann,squad2,record --shots 30 --out "$spans"
+      clues-eval submit "$spans" --name "$name" --extend --partial ;;
     prompt-bert-probe | classic-bert-probe)
       notes="BERT stays frozen, which was chosen for its cost." family=${entry%%-*}
       enter "$family-ft BERT-Base, probe" finetune "$family-ft" --model $BERT --set tuning=probe ;;
