@@ -18,6 +18,14 @@ enter() {
     --chosen-on literature --outside-labeled no --outside-unlabeled no --notes "$notes" "${flags[@]}"
 }
 
+# As enter, with the full grid on $tasks and then the four span tasks at 30 shots.
+enter_with_spans() {
+  local out="${RUNS:-runs/leaderboard}/$entry-spans"
+  enter "$@" --tasks "$tasks"
+  clues-eval run "${@:3}" --tasks conll03,wikiann,squad2,record --shots 30 --out "$out"
+  clues-eval submit "$out" --name "$1" --extend --partial
+}
+
 for entry in "$@"; do
   notes="" flags=() tasks=${TASKS:-sst2,mnli}
   case $entry in
@@ -26,14 +34,10 @@ for entry in "$@"; do
     naive-bayes | tfidf) enter "$entry" linear "$entry" ;;
     cnn | rnn | transformer) enter "$entry" scratch "$entry" ;;
     embed) enter "embed MiniLM" linear embed ;;
-    prompt-bert) notes=$STARTER; enter "prompt-ft BERT-Base" finetune prompt-ft --model $BERT --tasks "$tasks" ;;
-    classic-bert) notes=$STARTER; enter "classic-ft BERT-Base" finetune classic-ft --model $BERT --tasks "$tasks" ;;
-    classic-bert-clues)
-      name="classic-ft BERT-Base, authors' recipe" recipe=(classic-ft --model $BERT --set recipe=clues)
-      enter "$name" finetune "${recipe[@]}" --tasks "$tasks"
-      spans="${RUNS:-runs/leaderboard}/$entry-spans"
-      clues-eval run "${recipe[@]}" --tasks conll03,wikiann,squad2,record --shots 30 --out "$spans"
-      clues-eval submit "$spans" --name "$name" --extend --partial ;;
+    prompt-bert | classic-bert)
+      notes=$STARTER family=${entry%-*}
+      enter_with_spans "$family-ft BERT-Base" finetune "$family-ft" --model $BERT ;;
+    classic-bert-clues) enter_with_spans "classic-ft BERT-Base, authors' recipe" finetune classic-ft --model $BERT --set recipe=clues ;;
     prompt-bert-probe | classic-bert-probe)
       notes="BERT stays frozen, which was chosen for its cost." family=${entry%%-*}
       enter "$family-ft BERT-Base, probe" finetune "$family-ft" --model $BERT --set tuning=probe ;;
