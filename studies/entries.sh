@@ -9,6 +9,8 @@ export MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=20000000000
 BERT=google-bert/bert-base-uncased
 LARGE=FacebookAI/roberta-large
 STARTER="The recipe was tried on the model-written starter suite."
+CALIBRATION="Calibration was chosen on outside practice tasks, which were not used to train."
+OUTSIDE_DATA=(--chosen-on literature,outside-data --outside-labeled yes)
 
 # enter TITLE CODE_PATH RUN_ARGUMENTS... ; $notes and $flags add to the submission.
 enter() {
@@ -42,10 +44,11 @@ for entry in "$@"; do
       notes="BERT stays frozen, which was chosen for its cost." family=${entry%%-*}
       enter "$family-ft BERT-Base, probe" finetune "$family-ft" --model $BERT --set tuning=probe ;;
     icl-gpt2)
-      notes="The model was chosen for its cost. Its window of 1,024 tokens holds only some of the shots."
+      notes="The model was chosen for its cost. Its window of 1,024 tokens holds only some of the shots. $CALIBRATION"
+      flags=("${OUTSIDE_DATA[@]}")
       enter "icl DistilGPT2" icl icl --model distilbert/distilgpt2 ;;
     icl)
-      flags=(--contaminated "its web training data may include the source data sets")
+      notes=$CALIBRATION flags=("${OUTSIDE_DATA[@]}" --contaminated "its web training data may include the source data sets")
       enter "icl SmolLM2-135M" icl icl --model HuggingFaceTB/SmolLM2-135M --shots 0,10,20,30 --tasks "$tasks" ;;
     prompt-large | classic-large)
       notes=$STARTER flags=(--partial) family=${entry%-*}
