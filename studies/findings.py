@@ -17,18 +17,18 @@ from studies.comparisons import EntryScores, compare_deviations, compare_means, 
 from studies.pages import ROOT, fill_tables
 
 LABELS, SPANS = ("sst2", "mnli"), ("conll03", "wikiann", "squad2", "record")
-AUTO, ICL = "auto RoBERTa-Large", "icl SmolLM2-135M"
+AUTO, ICL, SMALL_ICL = "auto RoBERTa-Large", "icl SmolLM2-135M", "icl DistilGPT2"
 PROMPT, CLASSIC, AUTHORS = "prompt-ft BERT-Base", "classic-ft BERT-Base", "classic-ft BERT-Base, authors' recipe"
 LARGE_PROMPT, LARGE_CLASSIC = "prompt-ft RoBERTa-Large", "classic-ft RoBERTa-Large"
 # The entry of each family that covers all six tasks.
-COMPLETE = PROMPT_PROBE, CLASSIC_PROBE, SMALL_ICL = f"{PROMPT}, probe", f"{CLASSIC}, probe", "icl DistilGPT2"
+COMPLETE = PROMPT, CLASSIC, SMALL_ICL
 # Each of ours is followed by the published row that is nearest to it.
 SIDE_BY_SIDE = (
     *(AUTO, "LiST"),
     *(LARGE_PROMPT, "RoBERTa-Large PT"),
-    *(PROMPT, PROMPT_PROBE, "BERT-Base PT"),
+    *(PROMPT, "BERT-Base PT"),
     *(LARGE_CLASSIC, "RoBERTa-Large FT"),
-    *(CLASSIC, CLASSIC_PROBE, AUTHORS, "BERT-Base FT"),
+    *(CLASSIC, AUTHORS, "BERT-Base FT"),
     *("classic-ft T5-Small", "T5-Large FT"),
     *(ICL, SMALL_ICL, "GPT-3 (175B) ICL"),
 )
@@ -72,6 +72,7 @@ def tables(board: Board) -> dict[str, Table]:
         )
         for name, other, task, shots in pairs
     ]
+    prompting_on_spans = [({"Task": task}, compare_means(side(PROMPT, task), side(CLASSIC, task))) for task in SPANS]
     more_shots = [
         ({"Entry": name, "Task": task}, compare_means(side(name, task), side(name, task, SHOTS[0])))
         for name, task in product((PROMPT, CLASSIC, AUTHORS), LABELS)
@@ -93,6 +94,7 @@ def tables(board: Board) -> dict[str, Table]:
         "headline": replace(scores(board, HEADLINE, bare=True), notes=()),
         "scores": with_ceiling(scores(board, SIDE_BY_SIDE, bare=False), board),
         "prompting": verdict_table(prompting, "prompting wins", "prompting loses"),
+        "prompting-spans": verdict_table(prompting_on_spans, "prompting wins", "prompting loses"),
         "shots": verdict_table(more_shots, "they help", "they harm"),
         "size": verdict_table(size, "varies more", "varies less"),
         "spans": verdict_table(spans, "above", "below"),
