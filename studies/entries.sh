@@ -49,7 +49,7 @@ for entry in "$@"; do
       enter "icl DistilGPT2" icl icl --model distilbert/distilgpt2 ;;
     icl)
       notes=$CALIBRATION flags=("${OUTSIDE_DATA[@]}" --contaminated "its web training data may include the source data sets")
-      enter "icl SmolLM2-135M" icl icl --model HuggingFaceTB/SmolLM2-135M --shots 0,10,20,30 --tasks "$tasks" ;;
+      enter_with_spans "icl SmolLM2-135M" icl icl --model HuggingFaceTB/SmolLM2-135M --shots 0,10,20,30 ;;
     prompt-large | classic-large)
       notes=$STARTER flags=(--partial) family=${entry%-*}
       enter "$family-ft RoBERTa-Large" finetune "$family-ft" --model $LARGE --shots 30 --tasks "$tasks" ;;

@@ -82,9 +82,15 @@ def tables(board: Board) -> dict[str, Table]:
         ({"Family": family, "Task": task}, compare_deviations(side(large, task), side(base, task)))
         for (family, (large, base)), task in product(families.items(), LABELS)
     ]
+    on_spans = [
+        *product([AUTHORS, *COMPLETE], SPANS),
+        *product([ICL], SPANS[:3]),
+        *product([AUTO], SPANS),
+        *product(["rules"], SPANS[:2]),
+    ]
     spans = [
         ({"Entry": name, "Task": task}, compare_means(side(name, task), side("majority", task)))
-        for name, task in [*product([AUTHORS, *COMPLETE, AUTO], SPANS), *product(["rules"], SPANS[:2])]
+        for name, task in on_spans
     ]
     humans = [
         ({"Entry": name, "Task": task}, compare_means(side(name, task), board.humans[Group(task, RANKED_BY)]))
