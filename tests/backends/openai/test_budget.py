@@ -19,11 +19,10 @@ def test_a_dry_run_counts_and_prices_what_is_left_and_sends_nothing(server, star
     assert re.search(r"total +2 +84 +42 +42 ", server.run(None, "--dry-run", "--seeds", "0,1").out)
 
 
-@pytest.mark.parametrize(
-    "limit", [[*PRICES, "--budget", 0.1], ["--set", "token_budget=50000", "--executor", "process"]]
-)
+@pytest.mark.parametrize("limit", [["--budget", 0.1], ["--set", "token_budget=50000", "--executor", "process"]])
 def test_a_budget_stops_the_whole_run_short_of_it_and_the_run_resumes(server, limit):
-    stopped, first = server.run(echo, *limit, "--seeds", "0,1", concurrency=2), len(server.requests)
+    # Both runs have prices, because a worker with a head start may finish its cell in the first.
+    stopped, first = server.run(echo, *PRICES, *limit, "--seeds", "0,1", concurrency=2), len(server.requests)
     assert (stopped.code, "budget" in stopped.err, 30 <= first < 50) == (1, True, True)
     finished = server.run(echo, *PRICES, "--seeds", "0,1")
     assert (finished.code, "84,000 prompt tokens and 84 reply tokens" in " ".join(finished.out.split())) == (0, True)
