@@ -69,4 +69,4 @@ def _computed(compute: Callable[[list[Key]], list[Tensors]], inputs: list[Key]) 
         return [tuple(tensor.cpu() for tensor in result) for result in compute(inputs)]
 
 
-ACTIVATIONS = ActivationCache(2 * 2**30)
+ACTIVATIONS = ActivationCache(3 * 2**30)

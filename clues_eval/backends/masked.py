@@ -1,11 +1,12 @@
 """The back end of masked language models."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import torch
 
-from clues_eval.backends import hooks
+from clues_eval.backends import capabilities, hooks
 from clues_eval.backends.checkpoint import Head
 from clues_eval.backends.encoder import Encoder, as_list
 from clues_eval.backends.packing import Batch, EncoderInput
@@ -83,14 +84,17 @@ class MaskedLM(Encoder):
         pieces = [PromptPiece(p, "context" if p is longest else None) if isinstance(p, str) else p for p in cloze]
         return self.tokenizer.add_special_tokens(truncate(self.tokenizer.encode(pieces), self.max_text_length))
 
-    def inspect(self, texts: Sequence[SuffixedText], layers: Sequence[int]) -> list[EncoderOutput]:
+    def inspect(
+        self, texts: Sequence[SuffixedText], layers: Sequence[int], share_text: bool = False
+    ) -> list[EncoderOutput]:
         """Return hidden states and attention weights. `layers` picks the token states, with 0 for the embeddings.
 
-        Where the model can be packed, a text is read once for all its suffixes, and sees the first.
+        Where the model can be packed, a text is read once for all its suffixes, and sees the first. `share_text`
+        asks the same of a model with sliding-window layers, such as ModernBERT.
         """
         passes = [
             [self._suffixed_input(text, suffixes)]
-            if self.can_pack
+            if self.can_pack or (share_text and self.can_share_text)
             else [self._suffixed_input(text, [suffix]) for suffix in suffixes]
             for text, suffixes in texts
         ]
@@ -101,6 +105,21 @@ class MaskedLM(Encoder):
         with self._running(), hooks.attention_implementation(self.model, "eager"):  # fused kernels give no weights
             outputs = iter(self._map(lambda batch: self._inspect(batch, masks, layers), inputs, attention_bytes))
         return [_merged([next(outputs) for _ in some]) for some in passes]
+
+    @cached_property
+    def can_share_text(self) -> bool:
+        """Whether one pass can serve several suffixes. A model with sliding-window layers is tried past its window."""
+        window = getattr(self.model.config, "sliding_window", None)
+        if self.can_pack or not window:
+            return self.can_pack
+
+        def attempt(model: Any) -> bool:
+            base, text = model.base_model, tuple(5 + index % 7 for index in range(window + 2))
+            shared, alone = EncoderInput((*text, 8, 9, 10), None, (2, 1)), EncoderInput((*text, 8, 9))
+            states = [base(**Batch(base, [[one]]).arguments)[0][0, : len(alone.ids)] for one in (shared, alone)]
+            return capabilities.agree(states[0], states[1])
+
+        return bool(self._trial("sharing a text", attempt))
 
     def _suffixed_input(
         self, text: Sequence[Token], suffixes: Sequence[Sequence[Token]]

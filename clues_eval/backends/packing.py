@@ -48,8 +48,9 @@ class Batch:
         if any(text.second_segment is not None for row in rows for text in row):
             self.arguments["token_type_ids"] = self._per_token(_segment_ids, 0)
         if any(len(row) > 1 or len(row[0].suffix_lengths) > 1 for row in rows):
-            self.arguments["position_ids"] = self._per_token(_positions, 0) + capabilities.first_position(model)
-            self.arguments["attention_mask"] = self._block_mask(model.dtype)
+            positions, mask = self._per_token(_positions, 0), self._block_mask(model.dtype)
+            self.arguments["position_ids"] = positions + capabilities.first_position(model)
+            self.arguments["attention_mask"] = _by_layer_type(model.config, mask, positions)
         elif len(rows) > 1 or width:
             self.arguments["attention_mask"] = self._padded([[1] * len(row) for row in ids], 0)
 
@@ -90,6 +91,14 @@ class Batch:
         visible = texts[:, :, None] == texts[:, None]
         visible &= (suffixes[:, None] == 0) | (suffixes[:, None] == suffixes[:, :, None].clamp(min=1))
         return torch.zeros_like(visible, dtype=dtype).masked_fill(~visible, -torch.inf)[:, None]
+
+
+def _by_layer_type(config: Any, mask: torch.Tensor, positions: torch.Tensor) -> torch.Tensor | dict[str, torch.Tensor]:
+    """A model with sliding-window layers takes a second mask for them, whose window follows the position ids."""
+    if "sliding_attention" not in capabilities.attention_types(config):
+        return mask
+    too_far = (positions[:, :, None] - positions[:, None]).abs()[:, None] > config.sliding_window
+    return {"full_attention": mask, "sliding_attention": mask.masked_fill(too_far, -torch.inf)}
 
 
 def _segment_ids(text: EncoderInput) -> list[int]:

@@ -28,13 +28,14 @@ class FeatureRequest(Hashable, Protocol):
 class Backbone:
     """A frozen masked model. Its features depend on no label, so cells and folds share them."""
 
-    def __init__(self, model: MaskedLM) -> None:
+    def __init__(self, model: MaskedLM, share_text: bool = False) -> None:
+        self.shares_text = model.can_share_text if share_text else model.can_pack
         self.model, self.tokenizer, self.max_length = model, model.tokenizer, model.max_text_length
         self.num_layers = int(model.checkpoint.config.num_hidden_layers)
 
     def features(self, requests: Sequence[FeatureRequest]) -> list[Tensors]:
         """Each request's features. They are cached in half precision, and are the same whether cached or not."""
-        checkpoint, name = self.model.checkpoint, ("auto", self.max_length, self.model.can_pack)
+        checkpoint, name = self.model.checkpoint, ("auto", self.max_length, self.shares_text)
         found = [
             features
             for chunk in chunks(requests, checkpoint, "reading")
@@ -44,7 +45,8 @@ class Backbone:
 
     def _compute(self, requests: list[FeatureRequest]) -> list[Tensors]:
         texts = [request.texts(self) for request in requests]
-        outputs = iter(self.model.inspect([text for some in texts for text in some], self._layers_at(_TOKEN_DEPTHS)))
+        layers = self._layers_at(_TOKEN_DEPTHS)
+        outputs = iter(self.model.inspect([text for some in texts for text in some], layers, self.shares_text))
         found = (one.features(self, [next(outputs) for _ in some]) for one, some in zip(requests, texts, strict=True))
         return [tuple(tensor.clamp(-_LARGEST_HALF, _LARGEST_HALF).half() for tensor in features) for features in found]
 
@@ -62,3 +64,8 @@ class Backbone:
     def facts(self, *weights: torch.Tensor) -> dict[str, Any]:
         """The model's facts, with these fitted weights counted as the trainable ones."""
         return self.model.facts() | {"trainable_parameters": sum(some.numel() for some in weights)}
+
+
+def joint_facts(backbones: Sequence[Backbone], weights: Sequence[torch.Tensor]) -> dict[str, Any]:
+    """The first model's facts, with the parameters of all the models, and these weights as the trainable ones."""
+    return backbones[0].facts(*weights) | {"parameters": sum(one.facts()["parameters"] for one in backbones)}

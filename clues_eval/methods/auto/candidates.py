@@ -19,9 +19,8 @@ from clues_eval.methods.auto.passages import (
     make_passage,
     pointer_heads,
 )
-from clues_eval.methods.choice import choose
 from clues_eval.methods.finetune.objective import choice_loss
-from clues_eval.protocol import Example, Prediction, Query, TaskInfo
+from clues_eval.protocol import Example, Query, TaskInfo
 from clues_eval.text.spans import covering, occurrences, pretokenize, whole_occurrences
 
 _MOST_MASKS = 4  # a longer candidate is scored by its two ends
@@ -136,12 +135,10 @@ class CandidateRanker:
         columns += [early == best(early), size == best(size), best(mentions), repeated, best(repeated)]
         return torch.stack([*columns, torch.ones(len(names))], 1)
 
-    def predict(self, queries: Sequence[Query]) -> list[Prediction]:
-        predictions = []
-        for query, evidence in zip(queries, self._evidence(queries), strict=True):
-            margins = self._features(query, evidence) @ self.weights
-            predictions.append(choose(dict(zip(query.candidates, margins.tolist(), strict=True)), self.task))
-        return predictions
+    def margins(self, queries: Sequence[Query]) -> list[torch.Tensor]:
+        """Each query's candidates' logits, relative to no answer."""
+        evidence = self._evidence(queries)
+        return [self._features(query, one) @ self.weights for query, one in zip(queries, evidence, strict=True)]
 
 
 def _stems(name: str) -> set[str]:

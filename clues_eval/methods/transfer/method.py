@@ -120,7 +120,7 @@ class Transfer(OnDevice):
         if not (is_choice or self.qa_model or _is_english(task)):
             note(f"{task.name} is not in English, and the default reader is; name one of its language with qa_model.")
         if is_choice or not (self.qa_model or _is_english(task) or _in_latin_script(train)):
-            return Comprehension(self._backbone(task, models.LARGE_MASKED), task, train, ())
+            return Comprehension([self._backbone(task, models.LARGE_MASKED)], task, train, ())
         return AnswerFinder(ExtractiveReader(self._checkpoint(self.qa_model, models.READER)), task, train)
 
     def _embedding(self, task: TaskInfo) -> "Checkpoint":
