@@ -21,11 +21,11 @@ JOBS = {
     "classic-ft": (BERT, ["sst2", "conll03"], 3),
     "icl": ("HuggingFaceTB/SmolLM2-135M", ["mnli", "conll03", "squad2"], 3),
 }
-AS_RELEASED = {"icl": {"calibrate": False}}
+AS_RELEASED = {"icl": {"calibrate": False}, "auto": {"without": "ensemble"}}
 """The settings under which a method should answer as the release does."""
 METHOD = (
     f"Seconds of fitting and predicting, beside release {RELEASE}, each side with its defaults in a process of its "
-    "own, after a warm-up on other texts; ours without the calibration that the release lacks. "
+    "own, after a warm-up on other texts; ours without the calibration and second model that the release lacks. "
     "The targets are for a CPU with native bfloat16; without it they are 1. "
     "Sides agree unless a paired t-test over the items' S1 gives p below 0.001."
 )

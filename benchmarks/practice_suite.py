@@ -1,9 +1,5 @@
-"""Builds the suite of practice tasks on which the recipe of `auto` is chosen. None holds a test item of CLUES.
+"""The suite of practice tasks on which the recipe of `auto` is chosen. None holds a test item of CLUES."""
 
-CORPORA is a folder of the public data sets that docs/auto.md names.
-"""
-
-import argparse
 import csv
 import json
 import random
@@ -107,11 +103,3 @@ def build(corpora, suite, test_size=150):
         command = [sys.executable, "-m", "clues_eval", "import", source, *flags.split(), *wording, *sizes]
         subprocess.run([*command, "--name", name, "--out", suite], check=True, stdout=sys.stderr)
     return suite
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpora", type=Path)
-    parser.add_argument("--out", type=Path, default=Path("runs/ablation/suite"))
-    options = parser.parse_args()
-    build(options.corpora, options.out)

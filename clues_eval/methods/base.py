@@ -75,6 +75,15 @@ class OnDevice(BuiltIn):
         """Keep the stored dtype unless one was asked for."""
         return self.model_copy(update={"dtype": identity.get("dtype", "auto")} if self.dtype == "auto" else {})
 
+    def _checkpoint_at(self, name: str, revision: str | None) -> "Checkpoint":
+        """A model at a stored revision. A folder has only one, so it is refused if its files have changed."""
+        from clues_eval.backends.checkpoint import Checkpoint
+
+        checkpoint = Checkpoint.resolve(name, revision, self.device, self.dtype, self.trust_remote_code)
+        if revision and len(revision) == len(checkpoint.revision) and revision != checkpoint.revision:
+            raise InputError(f"the model {name!r} is no longer the one that this was fitted on")
+        return checkpoint
+
 
 class WithModel(OnDevice):
     """A built-in method over one pretrained model."""

@@ -12,7 +12,7 @@ from clues_eval.protocol import Method, TaskInfo, Wrapper, takes
 from clues_eval.runner.evaluate import require_method
 
 _BASELINES = ("majority", "empty", "random")
-_SETTINGS_OF_AUTO = {"model", "revision", "window", "without"}
+_SETTINGS_OF_AUTO = {"model", "revision", "second_model", "second_revision", "window", "without"}
 _SMALL_ENCODER = "distilbert/distilroberta-base"
 _TINY_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

@@ -47,7 +47,7 @@ def save_folder(fitted: FittedState, folder: Path) -> None:
     settings = to_jsonable({key: value for key, value in fitted.spec.settings.items() if not key.endswith("_env")})
     if name in methods.BUILT_IN:  # in full, so that a later release's defaults do not change it
         added = fitted.method.model_dump(include=fitted.method.added)  # type: ignore[attr-defined]
-        settings = identity["settings"] | added | ({"revision": identity["revision"]} if "revision" in identity else {})
+        settings = added | identity["settings"] | ({"revision": identity["revision"]} if "revision" in identity else {})
     with replace_folder(folder) as new:
         if own:
             (new / _OWN).mkdir()

@@ -85,7 +85,7 @@ def evaluate(
     stored = None if out is None else RunFolder(Path(out)).stored_method()
     # Whatever a method prints is progress, not a result.
     with bars(), redirect_stdout(sys.stderr):
-        method = _pinned(method, stored.get("identity", {})) if stored else method
+        method = pinned_to(method, stored.get("identity", {})) if stored else method
         hashes = hash_sources(method)
         description = _describe(method, hashes.classes)
         if stored and is_built_in(method) and stored.get("name") == description["name"]:
@@ -126,11 +126,11 @@ def incomplete_message(run: Run) -> str:
     )
 
 
-def _pinned(method: Method, identity: Mapping[str, Any]) -> Method:
+def pinned_to(method: Method, identity: Mapping[str, Any]) -> Method:
     """The method with its automatic choices, such as its precision, set as they were when the run began."""
     if isinstance(method, Wrapper):
         wrapper = copy.copy(method)
-        wrapper.method = _pinned(method.method, identity)
+        wrapper.method = pinned_to(method.method, identity)
         return wrapper
     pinned = getattr(method, "pinned", None)
     return pinned(identity) if callable(pinned) else method

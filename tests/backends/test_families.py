@@ -140,15 +140,16 @@ def test_frozen_layers_run_once_and_the_others_in_a_batch(tiny, name):
     assert calls == [1]
 
 
+@pytest.mark.parametrize("share_text", [False, True])
 @pytest.mark.parametrize("name", ["bert", "roberta", "deberta", "modernbert"])
-def test_inspecting_gives_the_forwards_states_and_attention_for_the_first_suffix(tiny, name):
+def test_inspecting_gives_the_forwards_states_and_attention_for_the_first_suffix(tiny, name, share_text):
     model, reference = MaskedLM(tiny(name)), plain(transformers.AutoModelForMaskedLM, tiny(name))
     mask = Token(model.tokenizer.pretrained.mask_token_id, "mask")
     first, second = [Token(20), mask], [mask, Token(21), Token(22)]
     texts = [list(map(Token, ids)) for ids in random_ids(14, 5)]
-    for text, found in zip(
-        texts, model.inspect([SuffixedText(t, [first, second, first]) for t in texts], [1, 2]), strict=True
-    ):
+    outputs = model.inspect([SuffixedText(text, [first, second, first]) for text in texts], [1, 2], share_text)
+    assert model.can_share_text == (name != "deberta")
+    for text, found in zip(texts, outputs, strict=True):
         ids = [token.id for token in model.tokenizer.add_special_tokens([*text, *first])]
         output, size = reference(torch.tensor([ids]), output_attentions=True, output_hidden_states=True), len(text) + 1
         weights = torch.cat(output.attentions, 1)[0]

@@ -66,11 +66,8 @@ class Auto(WithModel):
         return bool(self.second_model or by_default) and task.kind != "ner" and "ensemble" not in self.without
 
     def _second_checkpoint(self) -> "Checkpoint":
-        from clues_eval.backends.checkpoint import Checkpoint
-
         name, revision = (self.second_model, None) if self.second_model else _SECOND_ENGLISH
-        revision = self.second_revision or revision
-        return Checkpoint.resolve(name, revision, self.device, self.dtype, self.trust_remote_code)
+        return self._checkpoint_at(name, self.second_revision or revision)
 
     def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
         from clues_eval.backends import MaskedLM

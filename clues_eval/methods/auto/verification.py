@@ -37,10 +37,10 @@ class Claim(NamedTuple):
 
     @property
     def sentence(self) -> str:
-        start, end = self.span
-        before = _SENTENCE_BREAK.split(self.passage[max(start - _MOST_CHARACTERS, 0) : start + 1])[-1]
-        after = _SENTENCE_BREAK.split(self.passage[max(end - 2, start + 1) : end + _MOST_CHARACTERS])[0]
-        return before + self.passage[start + 1 : max(end - 2, start + 1)] + after
+        (start, end), breaks = self.span, list(_SENTENCE_BREAK.finditer(self.passage))
+        first = max([0, start - _MOST_CHARACTERS, *(one.end() for one in breaks if one.end() <= start)])
+        last = min([end + _MOST_CHARACTERS, *(one.start() for one in breaks if one.start() >= end)])
+        return self.passage[first:last]
 
 
 def restate(question: str, answer: str) -> str:

@@ -144,13 +144,7 @@ class Transfer(OnDevice):
         return Checkpoint.resolve(default.name, default.revision, self.device, self.dtype)
 
     def _named(self, name: str) -> "Checkpoint":
-        from clues_eval.backends.checkpoint import Checkpoint
-
-        revision = self.revisions.get(name)
-        checkpoint = Checkpoint.resolve(name, revision, self.device, self.dtype, self.trust_remote_code)
-        if revision and len(revision) == len(checkpoint.revision) and revision != checkpoint.revision:
-            raise InputError(f"the model {name!r} is no longer the one that this was fitted on")
-        return checkpoint
+        return self._checkpoint_at(name, self.revisions.get(name))
 
 
 def _is_english(task: TaskInfo) -> bool:
