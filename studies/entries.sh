@@ -35,6 +35,12 @@ for entry in "$@"; do
     rules) enter rules baselines/rules.py rules ;;
     naive-bayes | tfidf) enter "$entry" linear "$entry" ;;
     cnn | rnn | transformer) enter "$entry" scratch "$entry" ;;
+    auto)
+      notes="This is the second recipe, made with the first one's test scores and errors known, and frozen before it was run on a test set."
+      notes+=" Outside data was used to choose settings, not to train; it includes FewGLUE's sample of ReCoRD, a source set."
+      notes+=" ModernBERT's pretraining data is not published, and is newer than the source sets."
+      flags=(--writeup docs/auto.md --chosen-on literature,training-split,outside-data --outside-labeled yes)
+      enter "auto RoBERTa-Large + ModernBERT-Large" auto/method.py auto ;;
     embed) enter "embed MiniLM" linear embed ;;
     prompt-bert | classic-bert)
       notes=$STARTER family=${entry%-*}

@@ -25,6 +25,7 @@ for entry in "$@"; do
     auto)
       code=auto/method.py writeup=auto chosen=literature,training-split,outside-data labeled=yes
       notes="Outside data was used to choose settings, not to train. It includes the full training set of BANKING77."
+      settings=(--set without=ensemble)  # an entry is named after its one model
       if [ "$suite" = fewclue ]; then : "${model:=google-bert/bert-base-chinese}"; else : "${model:=FacebookAI/roberta-large}"; fi
       if [ "$suite" = intents ]; then : "${shots:=5}"; fi ;;
     transfer)
