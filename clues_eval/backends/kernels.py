@@ -112,11 +112,14 @@ class _PackedWeight:
         return self
 
     def of(self, weight: torch.Tensor, dtype: torch.dtype) -> torch.Tensor | None:
-        if weight.data_ptr() != self.address or dtype != torch.bfloat16 or not (native_bfloat16() and has_onednn()):
+        # A CPU without bfloat16 multiplies rounded float32. Weights that are in bfloat16 to save memory get no copy.
+        has_copy = has_onednn() if native_bfloat16() else weight.dtype == torch.float32
+        if weight.data_ptr() != self.address or dtype != torch.bfloat16 or not has_copy:
             return None
         if self.packed is None:
             with torch.inference_mode(False):  # training may use it later
-                self.packed = pack(weight.detach().to(dtype))
+                rounded = weight.detach().to(dtype)
+                self.packed = pack(rounded) if native_bfloat16() else rounded.float()
         return self.packed
 
 

@@ -73,6 +73,17 @@ def test_a_weight_is_packed_once_for_all_copies_until_it_is_unfrozen(monkeypatch
     assert len(packed) == 1
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_emulated_bfloat16_keeps_a_rounded_copy_of_float32_weights_only(monkeypatch, dtype):
+    monkeypatch.setattr(kernels, "native_bfloat16", lambda: False)
+    layer = torch.nn.Linear(8, 4, bias=False, dtype=dtype).requires_grad_(False)
+    inputs = torch.randn(3, 8, dtype=dtype)
+    kernels.install(layer, "cpu", "bfloat16")
+    with kernels.bfloat16_products():
+        assert torch.equal(layer(inputs), kernels.product(inputs.bfloat16(), layer.weight.bfloat16()).to(dtype))
+    assert (layer.packed_weight.packed is not None) == (dtype == torch.float32)
+
+
 @pytest.mark.parametrize("rate", [0.0, 0.1, 0.5, 1.0])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_dropout_drops_its_share_keeps_the_mean_and_follows_the_seed(rate, dtype):
