@@ -17,7 +17,7 @@ from studies.comparisons import EntryScores, compare_deviations, compare_means, 
 from studies.pages import ROOT, fill_tables
 
 LABELS, SPANS = ("sst2", "mnli"), ("conll03", "wikiann", "squad2", "record")
-AUTO, ICL, SMALL_ICL = "auto RoBERTa-Large", "icl SmolLM2-135M", "icl DistilGPT2"
+AUTO, ICL, SMALL_ICL = "auto RoBERTa-Large + ModernBERT-Large", "icl SmolLM2-135M", "icl DistilGPT2"
 PROMPT, CLASSIC, AUTHORS = "prompt-ft BERT-Base", "classic-ft BERT-Base", "classic-ft BERT-Base, authors' recipe"
 LARGE_PROMPT, LARGE_CLASSIC = "prompt-ft RoBERTa-Large", "classic-ft RoBERTa-Large"
 # The entry of each family that covers all six tasks.
