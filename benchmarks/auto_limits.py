@@ -4,13 +4,11 @@ Run it as `python -m benchmarks.auto_limits CORPORA`, with a folder of the publi
 """
 
 import argparse
-import subprocess
-import sys
 from pathlib import Path
 
 from benchmarks.auto_ablation import show
 from clues_eval import evaluate, load_method, summary
-from studies.practice import TOPICS
+from studies.practice import TOPICS, command
 
 ENGLISH, CHINESE = "FacebookAI/roberta-base", "google-bert/bert-base-chinese"
 MULTILINGUAL = "FacebookAI/xlm-roberta-base"
@@ -32,8 +30,7 @@ def import_task(name, corpora, suite):
     if not (suite / name).is_dir():
         shots, held_out = (6, 20) if name.startswith("xquad") else (30, 100)
         flags = f"{TASKS[name][0]} --shots {shots} --test-size {held_out} --splits 3 --name {name}"
-        command = [sys.executable, "-m", "clues_eval", "import", *flags.split(), "--out", suite.resolve()]
-        subprocess.run(command, cwd=corpora, check=True, stdout=sys.stderr)
+        command("import", *flags.split(), "--out", suite.resolve(), folder=corpora)
 
 
 if __name__ == "__main__":
