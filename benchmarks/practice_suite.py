@@ -4,11 +4,10 @@ import csv
 import json
 import random
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 from benchmarks.practice import LABEL_NAMES, READERS
+from studies.practice import command
 
 FILES = Path(__file__).with_name("practice_tasks")
 POLARITY = {
@@ -100,6 +99,5 @@ def build(corpora, suite, test_size=150):
         wording = [f"--task-file={FILES / TASK_FILES[name]}"] if name in TASK_FILES else []
         shots, held_out = SIZES.get(name, (30, test_size))
         sizes = ["--shots", str(shots), "--test-size", str(held_out)]
-        command = [sys.executable, "-m", "clues_eval", "import", source, *flags.split(), *wording, *sizes]
-        subprocess.run([*command, "--name", name, "--out", suite], check=True, stdout=sys.stderr)
+        command("import", source, *flags.split(), *wording, *sizes, "--name", name, "--out", suite, folder=Path())
     return suite
