@@ -32,7 +32,7 @@ def attend(
 ) -> torch.Tensor:
     """Attention of (..., rows, width) queries that are already scaled. `mask` is added to the last keys' logits."""
     logits = kernels.matmul(queries, keys.mT)
-    last_logits = logits if mask.shape[1] == keys.shape[1] else logits[..., -mask.shape[1] :]
+    last_logits = logits if mask.shape[-1] == logits.shape[-1] else logits[..., -mask.shape[-1] :]
     last_logits += mask
     return kernels.matmul(kernels.dropout(logits.softmax(-1), dropout), values)
 
