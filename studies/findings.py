@@ -21,7 +21,7 @@ AUTO, ICL, SMALL_ICL = "auto RoBERTa-Large + ModernBERT-Large", "icl SmolLM2-135
 PROMPT, CLASSIC, AUTHORS = "prompt-ft BERT-Base", "classic-ft BERT-Base", "classic-ft BERT-Base, authors' recipe"
 LARGE_PROMPT, LARGE_CLASSIC = "prompt-ft RoBERTa-Large", "classic-ft RoBERTa-Large"
 # The entry of each family that covers all six tasks.
-COMPLETE = PROMPT, CLASSIC, SMALL_ICL
+COMPLETE = PROMPT, CLASSIC, ICL
 # Each of ours is followed by the published row that is nearest to it.
 SIDE_BY_SIDE = (
     *(AUTO, "LiST"),
@@ -75,19 +75,14 @@ def tables(board: Board) -> dict[str, Table]:
     prompting_on_spans = [({"Task": task}, compare_means(side(PROMPT, task), side(CLASSIC, task))) for task in SPANS]
     more_shots = [
         ({"Entry": name, "Task": task}, compare_means(side(name, task), side(name, task, SHOTS[0])))
-        for name, task in product((PROMPT, CLASSIC, AUTHORS), LABELS)
+        for name, task in [*product((PROMPT, CLASSIC, AUTHORS), LABELS), *product([AUTHORS], SPANS)]
     ]
     families = {"classic-ft": (LARGE_CLASSIC, CLASSIC), "prompt-ft": (LARGE_PROMPT, PROMPT)}
     size = [
         ({"Family": family, "Task": task}, compare_deviations(side(large, task), side(base, task)))
         for (family, (large, base)), task in product(families.items(), LABELS)
     ]
-    on_spans = [
-        *product([AUTHORS, *COMPLETE], SPANS),
-        *product([ICL], SPANS[:3]),
-        *product([AUTO], SPANS),
-        *product(["rules"], SPANS[:2]),
-    ]
+    on_spans = [*product([AUTHORS, *COMPLETE, AUTO], SPANS), *product(["rules"], SPANS[:2])]
     spans = [
         ({"Entry": name, "Task": task}, compare_means(side(name, task), side("majority", task)))
         for name, task in on_spans
