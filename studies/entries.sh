@@ -20,12 +20,17 @@ enter() {
     --chosen-on literature --outside-labeled no --outside-unlabeled no --notes "$notes" "${flags[@]}"
 }
 
+# extend TITLE TASKS SHOTS RUN_ARGUMENTS... adds cells to an entry.
+extend() {
+  local out="${RUNS:-runs/leaderboard}/$entry-$2-$3"
+  clues-eval run "${@:4}" --tasks "$2" --shots "$3" --out "$out"
+  clues-eval submit "$out" --name "$1" --extend --partial
+}
+
 # As enter, with the full grid on $tasks and then the four span tasks at 30 shots.
 enter_with_spans() {
-  local out="${RUNS:-runs/leaderboard}/$entry-spans"
   enter "$@" --tasks "$tasks"
-  clues-eval run "${@:3}" --tasks conll03,wikiann,squad2,record --shots 30 --out "$out"
-  clues-eval submit "$out" --name "$1" --extend --partial
+  extend "$1" conll03,wikiann,squad2,record 30 "${@:3}"
 }
 
 for entry in "$@"; do
@@ -45,7 +50,11 @@ for entry in "$@"; do
     prompt-bert | classic-bert)
       notes=$STARTER family=${entry%-*}
       enter_with_spans "$family-ft BERT-Base" finetune "$family-ft" --model $BERT ;;
-    classic-bert-clues) enter_with_spans "classic-ft BERT-Base, authors' recipe" finetune classic-ft --model $BERT --set recipe=clues ;;
+    classic-bert-clues)
+      title="classic-ft BERT-Base, authors' recipe" method=(classic-ft --model "$BERT" --set recipe=clues)
+      enter_with_spans "$title" finetune "${method[@]}"
+      extend "$title" conll03,wikiann 10,20 "${method[@]}"
+      extend "$title" squad2,record 10 "${method[@]}" ;;
     prompt-bert-probe | classic-bert-probe)
       notes="BERT stays frozen, which was chosen for its cost." family=${entry%%-*}
       enter "$family-ft BERT-Base, probe" finetune "$family-ft" --model $BERT --set tuning=probe ;;
