@@ -27,6 +27,15 @@ class EntryScores(NamedTuple):
         cells = self.results and self.results.groups.get(Group(self.task, self.shots))
         return np.stack(list(split_table(cells).values())) if cells else None
 
+    @property
+    def cell_means(self) -> np.ndarray | None:
+        """The cells' scores with a row for each split and a column for each seed, or None if they were not run."""
+        cells = self.results and self.results.groups.get(Group(self.task, self.shots))
+        if not cells:
+            return None
+        ordered = sorted(cells, key=lambda result: (result.cell.split, result.cell.seed))
+        return np.reshape([result.mean for result in ordered], (-1, len({result.cell.seed for result in cells})))
+
 
 class PairedTest(NamedTuple):
     """The result of comparing two sets of scores."""
@@ -60,26 +69,36 @@ class DeviationRatio(NamedTuple):
     p: float
 
 
+def deviation(means: np.ndarray) -> float:
+    """The standard deviation over splits of a table of splits × seeds, pooled over the seeds.
+
+    Averaging the seeds' scores first would hide their noise, and so make an entry with more seeds look steadier.
+    """
+    return math.sqrt(means.var(axis=0, ddof=1).mean())
+
+
 def deviation_ratio(a: np.ndarray, b: np.ndarray) -> DeviationRatio:
-    """Compare the standard deviations of paired samples, by the test of Pitman and Morgan (1939)."""
-    ratio, df = float(a.var() / b.var()), len(a) - 2
-    unexplained = 1 - float(np.corrcoef(a, b)[0, 1]) ** 2
-    statistic = (ratio - 1) * math.sqrt(df / (4 * ratio * unexplained))
-    k = 1 + 2 * unexplained * student.ppf(1 - ALPHA / 2, df) ** 2 / df
-    factor = k + math.sqrt(k**2 - 1)
-    low, high = math.sqrt(ratio / factor), math.sqrt(ratio * factor)
-    return DeviationRatio(math.sqrt(ratio), low, high, float(2 * student.sf(abs(statistic), df)))
+    """Compare the deviations of two tables of splits × seeds, by a jackknife of their log ratio (Miller 1968).
+
+    A split is left out of both tables at once, which pairs them. They may have different numbers of seeds.
+    """
+    ratio, df = deviation(a) / deviation(b), len(a) - 1
+    left_out = [deviation(np.delete(a, split, 0)) / deviation(np.delete(b, split, 0)) for split in range(len(a))]
+    error = math.sqrt(df * np.log(left_out).var())
+    factor = math.exp(student.ppf(1 - ALPHA / 2, df) * error)
+    p = float(2 * student.sf(abs(math.log(ratio)) / error, df))
+    return DeviationRatio(ratio, ratio / factor, ratio * factor, p)
 
 
 def compare_deviations(side: EntryScores, other: EntryScores) -> PairedTest | None:
-    """Test whether two entries differ in how much their scores vary over the splits."""
-    ours, theirs = side.scores, other.scores
+    """Test whether two entries differ in how much the score of a single run varies over the splits."""
+    ours, theirs = side.cell_means, other.cell_means
     if ours is None or theirs is None:
         return None
-    a, b = ours.mean(axis=1), theirs.mean(axis=1)
-    ratio = deviation_ratio(a, b)
+    ratio = deviation_ratio(ours, theirs)
     shown = {
-        "Deviations": text(f"{a.std(ddof=1):.1f} against {b.std(ddof=1):.1f}"),
+        "Seeds": text(f"{ours.shape[1]} and {theirs.shape[1]}"),
+        "Deviations": text(f"{deviation(ours):.1f} against {deviation(theirs):.1f}"),
         "Ratio": Value(f"{ratio.value:.2f}", ratio.value, f"[{ratio.low:.2f}, {ratio.high:.2f}]"),
     }
     return PairedTest(shown, ratio.value > 1, ratio.p)

@@ -2,14 +2,13 @@
 
 import numpy as np
 import pytest
-from scipy.stats import pearsonr
 
-from clues_eval import compare, evaluate
+from clues_eval import compare, evaluate, load_method
 from clues_eval.data.task_file import read_task_file
 from clues_eval.model_selection.sweeping import read_sweep, variants
 from clues_eval.report.table import table_of, text
 from studies import comparisons, findings
-from studies.comparisons import EntryScores, PairedTest, compare_means, deviation_ratio
+from studies.comparisons import EntryScores, PairedTest, compare_means, deviation, deviation_ratio
 from studies.pages import fill_tables
 from tests.support import ROOT, Oracle, saved
 
@@ -53,15 +52,29 @@ def test_verdicts_are_corrected_and_a_missing_run_is_not_tested():
     assert [row.values[-1].text for row in table.rows] == ["up", "not tested", "down", "cannot tell", "cannot tell"]
 
 
-def test_the_ratio_of_deviations_is_pitmans_test_and_its_interval_covers():
+@pytest.mark.parametrize(("split_std", "seed_std"), [(1.0, 0.3), (1.0, 1.0), (0.1, 1.0)])
+def test_the_interval_of_a_ratio_of_deviations_covers_with_three_seeds_against_one(split_std, seed_std):
     draw, covered = np.random.default_rng(0), []
-    for _ in range(1000):
-        a, b = draw.multivariate_normal([60, 70], [[9, 1.5], [1.5, 1]], size=5).T
-        ratio = deviation_ratio(a, b)
-        assert ratio.p == pytest.approx(pearsonr(a + b, a - b).pvalue)
+    for _ in range(600):
+        splits = draw.normal(0, split_std, (5, 1))
+        a, b = (splits + draw.normal(0, seed_std, (5, seeds)) for seeds in (3, 1))
+        ratio = deviation_ratio(60 + 3 * a, 70 + b)
         assert (ratio.p < 0.05) == (not ratio.low <= 1 <= ratio.high)
         covered.append(ratio.low <= 3 <= ratio.high)
-    assert np.mean(covered) == pytest.approx(0.95, abs=0.02)
+    assert np.mean(covered) == pytest.approx(0.95, abs=0.025)
+
+
+def test_seeds_that_disagree_do_not_cancel_in_a_deviation():
+    assert deviation(np.array([[50, 70], [60, 60], [70, 50]])) == 10
+
+
+def test_the_cell_means_have_a_row_for_each_split_and_a_column_for_each_seed():
+    run = evaluate(load_method("random"), suite="starter", tasks=["entities"], shots=[30], seeds=[4, 1])
+    means = EntryScores(run, "entities").cell_means
+    assert means.shape == (5, 2)
+    assert len(set(means.flat)) > 1
+    for result in run.cells:
+        assert means[result.cell.split - 1, [1, 4].index(result.cell.seed)] == result.mean
 
 
 def test_the_studies_files_can_be_read():
