@@ -20,17 +20,12 @@ enter() {
     --chosen-on literature --outside-labeled no --outside-unlabeled no --notes "$notes" "${flags[@]}"
 }
 
-# extend TITLE TASKS SHOTS RUN_ARGUMENTS... adds cells to an entry.
-extend() {
-  local out="${RUNS:-runs/leaderboard}/$entry-$2-$3"
-  clues-eval run "${@:4}" --tasks "$2" --shots "$3" --out "$out"
-  clues-eval submit "$out" --name "$1" --extend --partial
-}
-
 # As enter, with the full grid on $tasks and then the four span tasks at 30 shots.
 enter_with_spans() {
+  local out="${RUNS:-runs/leaderboard}/$entry-spans"
   enter "$@" --tasks "$tasks"
-  extend "$1" conll03,wikiann,squad2,record 30 "${@:3}"
+  clues-eval run "${@:3}" --tasks conll03,wikiann,squad2,record --shots 30 --out "$out"
+  clues-eval submit "$out" --name "$1" --extend --partial
 }
 
 for entry in "$@"; do
@@ -51,10 +46,7 @@ for entry in "$@"; do
       notes=$STARTER family=${entry%-*}
       enter_with_spans "$family-ft BERT-Base" finetune "$family-ft" --model $BERT ;;
     classic-bert-clues)
-      title="classic-ft BERT-Base, authors' recipe" method=(classic-ft --model "$BERT" --set recipe=clues)
-      enter_with_spans "$title" finetune "${method[@]}"
-      extend "$title" conll03,wikiann 10,20 "${method[@]}"
-      extend "$title" squad2,record 10 "${method[@]}" ;;
+      enter "classic-ft BERT-Base, authors' recipe" finetune classic-ft --model $BERT --set recipe=clues ;;
     prompt-bert-probe | classic-bert-probe)
       notes="BERT stays frozen, which was chosen for its cost." family=${entry%%-*}
       enter "$family-ft BERT-Base, probe" finetune "$family-ft" --model $BERT --set tuning=probe ;;
@@ -67,7 +59,7 @@ for entry in "$@"; do
       enter_with_spans "icl SmolLM2-135M" icl icl --model HuggingFaceTB/SmolLM2-135M --shots 0,10,20,30 ;;
     prompt-large | classic-large)
       notes=$STARTER flags=(--partial) family=${entry%-*}
-      enter "$family-ft RoBERTa-Large" finetune "$family-ft" --model $LARGE --shots 30 --tasks "$tasks" ;;
+      enter "$family-ft RoBERTa-Large" finetune "$family-ft" --model $LARGE --shots 30 --seeds 0-2 --tasks "$tasks" ;;
     classic-t5)
       flags=(--partial)
       enter "classic-ft T5-Small" finetune classic-ft --model google-t5/t5-small --shots 30 --tasks "$tasks" ;;
