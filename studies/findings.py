@@ -75,7 +75,7 @@ def tables(board: Board) -> dict[str, Table]:
     prompting_on_spans = [({"Task": task}, compare_means(side(PROMPT, task), side(CLASSIC, task))) for task in SPANS]
     more_shots = [
         ({"Entry": name, "Task": task}, compare_means(side(name, task), side(name, task, SHOTS[0])))
-        for name, task in [*product((PROMPT, CLASSIC, AUTHORS), LABELS), *product([AUTHORS], SPANS)]
+        for name, task in [*product((PROMPT, CLASSIC, AUTHORS), LABELS), *product((CLASSIC, AUTHORS), SPANS)]
     ]
     families = {"classic-ft": (LARGE_CLASSIC, CLASSIC), "prompt-ft": (LARGE_PROMPT, PROMPT)}
     size = [
