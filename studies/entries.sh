@@ -20,16 +20,16 @@ enter() {
     --chosen-on literature --outside-labeled no --outside-unlabeled no --notes "$notes" "${flags[@]}"
 }
 
-# As enter, with the full grid on $tasks and then the four span tasks at $span_shots.
+# As enter, with the full grid on $tasks and then the four span tasks at 30 shots.
 enter_with_spans() {
   local out="${RUNS:-runs/leaderboard}/$entry-spans"
   enter "$@" --tasks "$tasks"
-  clues-eval run "${@:3}" --tasks conll03,wikiann,squad2,record --shots "$span_shots" --out "$out"
+  clues-eval run "${@:3}" --tasks conll03,wikiann,squad2,record --shots 30 --out "$out"
   clues-eval submit "$out" --name "$1" --extend --partial
 }
 
 for entry in "$@"; do
-  notes="" flags=() span_shots=30 tasks=${TASKS:-sst2,mnli}
+  notes="" flags=() tasks=${TASKS:-sst2,mnli}
   case $entry in
     empty | majority | random) flags=(--chosen-on nothing); enter "$entry" baselines/floors.py "$entry" ;;
     rules) enter rules baselines/rules.py rules ;;
@@ -42,10 +42,8 @@ for entry in "$@"; do
       flags=(--writeup docs/auto.md --chosen-on literature,training-split,outside-data --outside-labeled yes)
       enter "auto RoBERTa-Large + ModernBERT-Large" auto/method.py auto ;;
     embed) enter "embed MiniLM" linear embed ;;
-    prompt-bert | classic-bert)
-      notes=$STARTER family=${entry%-*}
-      if [[ $family == classic ]]; then span_shots=10,30; fi
-      enter_with_spans "$family-ft BERT-Base" finetune "$family-ft" --model $BERT ;;
+    prompt-bert) notes=$STARTER; enter_with_spans "prompt-ft BERT-Base" finetune prompt-ft --model $BERT ;;
+    classic-bert) notes=$STARTER; enter "classic-ft BERT-Base" finetune classic-ft --model $BERT ;;
     classic-bert-clues)
       enter "classic-ft BERT-Base, authors' recipe" finetune classic-ft --model $BERT --set recipe=clues ;;
     prompt-bert-probe | classic-bert-probe)
