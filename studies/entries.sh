@@ -20,16 +20,21 @@ enter() {
     --chosen-on literature --outside-labeled no --outside-unlabeled no --notes "$notes" "${flags[@]}"
 }
 
-# As enter, with the full grid on $tasks and then the four span tasks at 30 shots.
+# As enter, with the full grid on $tasks and then the four span tasks at $span_shots.
 enter_with_spans() {
   local out="${RUNS:-runs/leaderboard}/$entry-spans"
   enter "$@" --tasks "$tasks"
-  clues-eval run "${@:3}" --tasks conll03,wikiann,squad2,record --shots 30 --out "$out"
+  clues-eval run "${@:3}" --tasks conll03,wikiann,squad2,record --shots "$span_shots" --out "$out"
   clues-eval submit "$out" --name "$1" --extend --partial
 }
 
 for entry in "$@"; do
-  notes="" flags=() tasks=${TASKS:-sst2,mnli}
+  notes="" flags=() span_shots=30 tasks=${TASKS:-sst2,mnli}
+  # An entry can be extended only in its own precision, and the default depends on the CPU.
+  case $entry in
+    auto | classic-bert | icl) export CLUES_DTYPE=bfloat16 ;;
+    *) export CLUES_DTYPE=float32 ;;
+  esac
   case $entry in
     empty | majority | random) flags=(--chosen-on nothing); enter "$entry" baselines/floors.py "$entry" ;;
     rules) enter rules baselines/rules.py rules ;;
@@ -54,6 +59,7 @@ for entry in "$@"; do
       flags=("${OUTSIDE_DATA[@]}")
       enter "icl DistilGPT2" icl icl --model distilbert/distilgpt2 ;;
     icl)
+      span_shots=10,20,30
       notes=$CALIBRATION flags=("${OUTSIDE_DATA[@]}" --contaminated "its web training data may include the source data sets")
       enter_with_spans "icl SmolLM2-135M" icl icl --model HuggingFaceTB/SmolLM2-135M --shots 0,10,20,30 ;;
     prompt-large | classic-large)

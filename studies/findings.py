@@ -77,6 +77,9 @@ def tables(board: Board) -> dict[str, Table]:
         ({"Entry": name, "Task": task}, compare_means(side(name, task), side(name, task, SHOTS[0])))
         for name, task in [*product((PROMPT, CLASSIC, AUTHORS), LABELS), *product((CLASSIC, AUTHORS), SPANS)]
     ]
+    more_demonstrations = [
+        ({"Task": task}, compare_means(side(ICL, task), side(ICL, task, SHOTS[0]))) for task in (*LABELS, *SPANS)
+    ]
     families = {"classic-ft": (LARGE_CLASSIC, CLASSIC), "prompt-ft": (LARGE_PROMPT, PROMPT)}
     size = [
         ({"Family": family, "Task": task}, compare_deviations(side(large, task), side(base, task)))
@@ -97,6 +100,7 @@ def tables(board: Board) -> dict[str, Table]:
         "prompting": verdict_table(prompting, "prompting wins", "prompting loses"),
         "prompting-spans": verdict_table(prompting_on_spans, "prompting wins", "prompting loses"),
         "shots": verdict_table(more_shots, "they help", "they harm"),
+        "shots-icl": verdict_table(more_demonstrations, "they help", "they harm"),
         "size": verdict_table(size, "varies more", "varies less"),
         "spans": verdict_table(spans, "above", "below"),
         "humans": verdict_table(humans, "ahead of humans", "behind humans"),
