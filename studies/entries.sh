@@ -7,6 +7,7 @@ cd "$(dirname "$0")/.."
 export MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=20000000000
 
 BERT=google-bert/bert-base-uncased
+SMOL=HuggingFaceTB/SmolLM2-135M
 LARGE=FacebookAI/roberta-large
 STARTER="The recipe was tried on the model-written starter suite."
 CALIBRATION="Calibration was chosen on outside practice tasks, which were not used to train."
@@ -20,16 +21,15 @@ enter() {
     --chosen-on literature --outside-labeled no --outside-unlabeled no --notes "$notes" "${flags[@]}"
 }
 
-# As enter, with the full grid on $tasks and then the four span tasks at $span_shots.
-enter_with_spans() {
-  local out="${RUNS:-runs/leaderboard}/$entry-spans"
-  enter "$@" --tasks "$tasks"
-  clues-eval run "${@:3}" --tasks conll03,wikiann,squad2,record --shots "$span_shots" --out "$out"
+# extend TITLE PART RUN_ARGUMENTS... adds the cells of another run to an entry. It resumes in $RUNS/NAME-PART.
+extend() {
+  local out="${RUNS:-runs/leaderboard}/$entry-$2"
+  clues-eval run "${@:3}" --out "$out"
   clues-eval submit "$out" --name "$1" --extend --partial
 }
 
 for entry in "$@"; do
-  notes="" flags=() span_shots=30 tasks=${TASKS:-sst2,mnli}
+  notes="" flags=() tasks=${TASKS:-sst2,mnli}
   # An entry can be extended only in its own precision, and the default depends on the CPU.
   case $entry in
     auto | classic-bert | icl) export CLUES_DTYPE=bfloat16 ;;
@@ -47,7 +47,11 @@ for entry in "$@"; do
       flags=(--writeup docs/auto.md --chosen-on literature,training-split,outside-data --outside-labeled yes)
       enter "auto RoBERTa-Large + ModernBERT-Large" auto/method.py auto ;;
     embed) enter "embed MiniLM" linear embed ;;
-    prompt-bert) notes=$STARTER; enter_with_spans "prompt-ft BERT-Base" finetune prompt-ft --model $BERT ;;
+    prompt-bert)
+      notes=$STARTER
+      enter "prompt-ft BERT-Base" finetune prompt-ft --model $BERT --tasks "$tasks"
+      extend "prompt-ft BERT-Base" ner prompt-ft --model $BERT --tasks conll03,wikiann --shots 10,30
+      extend "prompt-ft BERT-Base" reading prompt-ft --model $BERT --tasks squad2,record --shots 30 ;;
     classic-bert) notes=$STARTER; enter "classic-ft BERT-Base" finetune classic-ft --model $BERT ;;
     classic-bert-clues)
       enter "classic-ft BERT-Base, authors' recipe" finetune classic-ft --model $BERT --set recipe=clues ;;
@@ -59,9 +63,9 @@ for entry in "$@"; do
       flags=("${OUTSIDE_DATA[@]}")
       enter "icl DistilGPT2" icl icl --model distilbert/distilgpt2 ;;
     icl)
-      span_shots=10,20,30
       notes=$CALIBRATION flags=("${OUTSIDE_DATA[@]}" --contaminated "its web training data may include the source data sets")
-      enter_with_spans "icl SmolLM2-135M" icl icl --model HuggingFaceTB/SmolLM2-135M --shots 0,10,20,30 ;;
+      enter "icl SmolLM2-135M" icl icl --model $SMOL --tasks "$tasks" --shots 0,10,20,30
+      extend "icl SmolLM2-135M" spans icl --model $SMOL --tasks conll03,wikiann,squad2,record ;;
     prompt-large | classic-large)
       notes=$STARTER flags=(--partial) family=${entry%-*}
       enter "$family-ft RoBERTa-Large" finetune "$family-ft" --model $LARGE --shots 30 --seeds 0-2 --tasks "$tasks" ;;

@@ -17,6 +17,7 @@ from studies.comparisons import EntryScores, compare_deviations, compare_means, 
 from studies.pages import ROOT, fill_tables
 
 LABELS, SPANS = ("sst2", "mnli"), ("conll03", "wikiann", "squad2", "record")
+NER = SPANS[:2]
 AUTO, ICL, SMALL_ICL = "auto RoBERTa-Large + ModernBERT-Large", "icl SmolLM2-135M", "icl DistilGPT2"
 PROMPT, CLASSIC, AUTHORS = "prompt-ft BERT-Base", "classic-ft BERT-Base", "classic-ft BERT-Base, authors' recipe"
 LARGE_PROMPT, LARGE_CLASSIC = "prompt-ft RoBERTa-Large", "classic-ft RoBERTa-Large"
@@ -75,7 +76,11 @@ def tables(board: Board) -> dict[str, Table]:
     prompting_on_spans = [({"Task": task}, compare_means(side(PROMPT, task), side(CLASSIC, task))) for task in SPANS]
     more_shots = [
         ({"Entry": name, "Task": task}, compare_means(side(name, task), side(name, task, SHOTS[0])))
-        for name, task in [*product((PROMPT, CLASSIC, AUTHORS), LABELS), *product((CLASSIC, AUTHORS), SPANS)]
+        for name, task in [
+            *product((PROMPT, CLASSIC, AUTHORS), LABELS),
+            *product([PROMPT], NER),
+            *product((CLASSIC, AUTHORS), SPANS),
+        ]
     ]
     more_demonstrations = [
         ({"Task": task}, compare_means(side(ICL, task), side(ICL, task, SHOTS[0]))) for task in (*LABELS, *SPANS)
@@ -85,7 +90,7 @@ def tables(board: Board) -> dict[str, Table]:
         ({"Family": family, "Task": task}, compare_deviations(side(large, task), side(base, task)))
         for (family, (large, base)), task in product(families.items(), LABELS)
     ]
-    on_spans = [*product([AUTHORS, *COMPLETE, AUTO], SPANS), *product(["rules"], SPANS[:2])]
+    on_spans = [*product([AUTHORS, *COMPLETE, AUTO], SPANS), *product(["rules"], NER)]
     spans = [
         ({"Entry": name, "Task": task}, compare_means(side(name, task), side("majority", task)))
         for name, task in on_spans
