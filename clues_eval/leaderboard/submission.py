@@ -50,6 +50,7 @@ def submit(
     cells are added to the entry called `name`, which also supplies the declarations that are left out.
     """
     parts = [_part_of(path, tasks) for path in runs]
+    named = " and ".join(map(str, runs))  # a fault of the joined cells may lie in any of the runs
     for task in set(tasks or ()).difference(*(part.results.tasks for part in parts)):
         raise unknown("task of this run", task, load_run(runs[0]).tasks)
     board = LeaderboardFolder(root, parts[0].results.suite)
@@ -62,13 +63,13 @@ def submit(
     merged = _merged(parts)
     results = replace(merged.results, name=earlier.name if earlier else name.strip())
     if earlier and len(results.cells) == len(earlier.cells):
-        raise InputError(f"{runs[0]} has no official cell that the entry {earlier.name!r} lacks")
+        raise InputError(f"{named}: there is no official cell that the entry {earlier.name!r} lacks")
     # An entry that was allowed to be partial may be completed in several steps.
     partial |= bool(earlier and any(violations(earlier.results, declared, partial=False)))
     if faults := list(violations(results, declared, partial)):
         if not any(violations(results, declared, partial=True)):
             faults.append("with --partial it can be shown apart, unranked")
-        raise InputError("\n  ".join([f"the run {parts[-1].results.name} cannot be submitted:", *faults]))
+        raise InputError("\n  ".join([f"{named} cannot be submitted:", *faults]))
     path = board.add(entry_of(results, declared, merged.predictions, merged.provenance), replace=force or extend)
     _warn(results, declared)
     return path

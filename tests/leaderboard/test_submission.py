@@ -26,6 +26,9 @@ def test_submit_refuses_a_partial_grid_and_other_suites(official, tmp_path):
     evaluate(load_method("empty"), data=official, tasks=["mnli"], splits=[1, 2, 3, 4], out=tmp_path / "run")
     evaluate(load_method("empty"), "starter", tasks=["reading"], out=tmp_path / "starter")
     assert "mnli: the grid" in submit(tmp_path / "run", tmp_path / "board", "x").err
+    evaluate(load_method("empty"), data=official, tasks=["sst2"], shots=[0], out=tmp_path / "more")
+    refused = submit(tmp_path / "run", tmp_path / "board", "x", tmp_path / "more")
+    assert f"{tmp_path / 'run'} and {tmp_path / 'more'} cannot be submitted" in refused.err
     assert "never rank" in submit(tmp_path / "starter", tmp_path / "board", "x").err
     assert submit(tmp_path / "run", tmp_path / "board", "x", "--tasks", "sst2").code == 0
     evaluate(load_method("empty"), data=official, tasks=["sst2"], splits=[1], seeds=[7], out=tmp_path / "run")
