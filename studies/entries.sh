@@ -50,8 +50,8 @@ for entry in "$@"; do
     prompt-bert)
       notes=$STARTER
       enter "prompt-ft BERT-Base" finetune prompt-ft --model $BERT --tasks "$tasks"
-      extend "prompt-ft BERT-Base" ner prompt-ft --model $BERT --tasks conll03,wikiann --shots 10,30
-      extend "prompt-ft BERT-Base" reading prompt-ft --model $BERT --tasks squad2,record --shots 30 ;;
+      extend "prompt-ft BERT-Base" spans prompt-ft --model $BERT --tasks conll03,wikiann,record --shots 10,30
+      extend "prompt-ft BERT-Base" reading prompt-ft --model $BERT --tasks squad2 --shots 30 ;;
     classic-bert) notes=$STARTER; enter "classic-ft BERT-Base" finetune classic-ft --model $BERT ;;
     classic-bert-clues)
       enter "classic-ft BERT-Base, authors' recipe" finetune classic-ft --model $BERT --set recipe=clues ;;
