@@ -47,12 +47,9 @@ for entry in "$@"; do
       flags=(--writeup docs/auto.md --chosen-on literature,training-split,outside-data --outside-labeled yes)
       enter "auto RoBERTa-Large + ModernBERT-Large" auto/method.py auto ;;
     embed) enter "embed MiniLM" linear embed ;;
-    prompt-bert)
-      notes=$STARTER
-      enter "prompt-ft BERT-Base" finetune prompt-ft --model $BERT --tasks "$tasks"
-      extend "prompt-ft BERT-Base" spans prompt-ft --model $BERT --tasks conll03,wikiann,record --shots 10,30
-      extend "prompt-ft BERT-Base" reading prompt-ft --model $BERT --tasks squad2 --shots 30 ;;
-    classic-bert) notes=$STARTER; enter "classic-ft BERT-Base" finetune classic-ft --model $BERT ;;
+    prompt-bert | classic-bert)
+      notes=$STARTER family=${entry%-*}
+      enter "$family-ft BERT-Base" finetune "$family-ft" --model $BERT ;;
     classic-bert-clues)
       enter "classic-ft BERT-Base, authors' recipe" finetune classic-ft --model $BERT --set recipe=clues ;;
     prompt-bert-probe | classic-bert-probe)

@@ -76,11 +76,8 @@ def tables(board: Board) -> dict[str, Table]:
     prompting_on_spans = [({"Task": task}, compare_means(side(PROMPT, task), side(CLASSIC, task))) for task in SPANS]
     more_shots = [
         ({"Entry": name, "Task": task}, compare_means(side(name, task), side(name, task, SHOTS[0])))
-        for name, task in [
-            *product((PROMPT, CLASSIC, AUTHORS), LABELS),
-            *product([PROMPT], NER),
-            *product((CLASSIC, AUTHORS), SPANS),
-        ]
+        for tasks in (LABELS, SPANS)
+        for name, task in product((PROMPT, CLASSIC, AUTHORS), tasks)
     ]
     more_demonstrations = [
         ({"Task": task}, compare_means(side(ICL, task), side(ICL, task, SHOTS[0]))) for task in (*LABELS, *SPANS)
