@@ -44,7 +44,8 @@ class PairedTest(NamedTuple):
     """The figures for the table, by column."""
     above: bool
     """Whether the first is the larger."""
-    p: float
+    p: float | None
+    """None if the test is undefined for these scores."""
 
 
 def _difference(found: Estimate) -> PairedTest:
@@ -77,14 +78,17 @@ def deviation(means: np.ndarray) -> float:
     return math.sqrt(means.var(axis=0, ddof=1).mean())
 
 
-def deviation_ratio(a: np.ndarray, b: np.ndarray) -> DeviationRatio:
+def deviation_ratio(a: np.ndarray, b: np.ndarray) -> DeviationRatio | None:
     """Compare the deviations of two tables of splits × seeds, by a jackknife of their log ratio (Miller 1968).
 
     A split is left out of both tables at once, which pairs them. They may have different numbers of seeds.
+    Returns None if all splits of a table, or all but one, have the same score, since zero has no logarithm.
     """
+    left_out = np.array([[deviation(np.delete(means, split, 0)) for split in range(len(a))] for means in (a, b)])
+    if np.isclose(left_out, 0).any():
+        return None
     ratio, df = deviation(a) / deviation(b), len(a) - 1
-    left_out = [deviation(np.delete(a, split, 0)) / deviation(np.delete(b, split, 0)) for split in range(len(a))]
-    error = math.sqrt(df * np.log(left_out).var())
+    error = math.sqrt(df * np.log(left_out[0] / left_out[1]).var())
     factor = math.exp(student.ppf(1 - ALPHA / 2, df) * error)
     p = float(2 * student.sf(abs(math.log(ratio)) / error, df))
     return DeviationRatio(ratio, ratio / factor, ratio * factor, p)
@@ -95,24 +99,28 @@ def compare_deviations(side: EntryScores, other: EntryScores) -> PairedTest | No
     ours, theirs = side.cell_means, other.cell_means
     if ours is None or theirs is None:
         return None
-    ratio = deviation_ratio(ours, theirs)
     shown = {
         "Seeds": text(f"{ours.shape[1]} and {theirs.shape[1]}"),
         "Deviations": text(f"{deviation(ours):.1f} against {deviation(theirs):.1f}"),
-        "Ratio": Value(f"{ratio.value:.2f}", ratio.value, f"[{ratio.low:.2f}, {ratio.high:.2f}]"),
     }
+    if (ratio := deviation_ratio(ours, theirs)) is None:
+        return PairedTest(shown | {"Ratio": text("")}, False, None)
+    shown["Ratio"] = Value(f"{ratio.value:.2f}", ratio.value, f"[{ratio.low:.2f}, {ratio.high:.2f}]")
     return PairedTest(shown, ratio.value > 1, ratio.p)
 
 
 def verdict_table(rows: Sequence[tuple[Mapping[str, object], PairedTest | None]], above: str, below: str) -> Table:
     """Tabulate tests, each after the columns that say what it compares. Holm's correction covers the whole table."""
-    corrected = iter(holm([test.p for _, test in rows if test]))
+    corrected = iter(holm([test.p for _, test in rows if test and test.p is not None]))
     figures = next((test.shown for _, test in rows if test), {})
     shown = []
     for named, test in rows:
         row = {column: text(value) for column, value in named.items()}
         if test is None:
             shown.append(row | dict.fromkeys([*figures, "p"], text("")) | {"Verdict": text("not tested")})
+            continue
+        if test.p is None:
+            shown.append(row | {**test.shown, "p": text(""), "Verdict": text("undefined")})
             continue
         p = next(corrected)
         verdict = Value(above if test.above else below, strong=True) if p < ALPHA else text("cannot tell")

@@ -32,7 +32,7 @@ for entry in "$@"; do
   notes="" flags=() tasks=${TASKS:-sst2,mnli}
   # An entry can be extended only in its own precision, and the default depends on the CPU.
   case $entry in
-    auto | classic-bert | icl) export CLUES_DTYPE=bfloat16 ;;
+    auto | classic-bert | icl | prompt-large-spans | classic-large-clues) export CLUES_DTYPE=bfloat16 ;;
     *) export CLUES_DTYPE=float32 ;;
   esac
   case $entry in
@@ -66,6 +66,14 @@ for entry in "$@"; do
     prompt-large | classic-large)
       notes=$STARTER flags=(--partial) family=${entry%-*}
       enter "$family-ft RoBERTa-Large" finetune "$family-ft" --model $LARGE --shots 30 --seeds 0-2 --tasks "$tasks" ;;
+    prompt-large-spans)
+      notes=$STARTER flags=(--partial)
+      enter "prompt-ft RoBERTa-Large, one seed" finetune prompt-ft --model $LARGE --shots 30 \
+        --tasks "${TASKS:-conll03,wikiann,squad2}" ;;
+    classic-large-clues)
+      flags=(--partial)
+      enter "classic-ft RoBERTa-Large, authors' recipe" finetune classic-ft --model $LARGE --set recipe=clues --shots 30 \
+        --tasks "${TASKS:-conll03,wikiann,squad2,record}" ;;
     classic-t5)
       flags=(--partial)
       enter "classic-ft T5-Small" finetune classic-ft --model google-t5/t5-small --shots 30 --tasks "$tasks" ;;

@@ -21,14 +21,15 @@ NER = SPANS[:2]
 AUTO, ICL, SMALL_ICL = "auto RoBERTa-Large + ModernBERT-Large", "icl SmolLM2-135M", "icl DistilGPT2"
 PROMPT, CLASSIC, AUTHORS = "prompt-ft BERT-Base", "classic-ft BERT-Base", "classic-ft BERT-Base, authors' recipe"
 LARGE_PROMPT, LARGE_CLASSIC = "prompt-ft RoBERTa-Large", "classic-ft RoBERTa-Large"
+LARGE_PROMPT_SPANS, LARGE_AUTHORS = f"{LARGE_PROMPT}, one seed", f"{LARGE_CLASSIC}, authors' recipe"
 # The entry of each family that covers all six tasks.
 COMPLETE = PROMPT, CLASSIC, ICL
 # Each of ours is followed by the published row that is nearest to it.
 SIDE_BY_SIDE = (
     *(AUTO, "LiST"),
-    *(LARGE_PROMPT, "RoBERTa-Large PT"),
+    *(LARGE_PROMPT, LARGE_PROMPT_SPANS, "RoBERTa-Large PT"),
     *(PROMPT, "BERT-Base PT"),
-    *(LARGE_CLASSIC, "RoBERTa-Large FT"),
+    *(LARGE_CLASSIC, LARGE_AUTHORS, "RoBERTa-Large FT"),
     *(CLASSIC, AUTHORS, "BERT-Base FT"),
     *("classic-ft T5-Small", "T5-Large FT"),
     *(ICL, SMALL_ICL, "GPT-3 (175B) ICL"),
@@ -87,7 +88,12 @@ def tables(board: Board) -> dict[str, Table]:
         ({"Family": family, "Task": task}, compare_deviations(side(large, task), side(base, task)))
         for (family, (large, base)), task in product(families.items(), LABELS)
     ]
-    on_spans = [*product([AUTHORS, *COMPLETE, AUTO], SPANS), *product(["rules"], NER)]
+    span_families = {"classic-ft, authors' recipe": (LARGE_AUTHORS, AUTHORS), "prompt-ft": (LARGE_PROMPT_SPANS, PROMPT)}
+    size_on_spans = [
+        ({"Family": family, "Task": task}, compare_deviations(side(large, task), side(base, task)))
+        for (family, (large, base)), task in product(span_families.items(), SPANS)
+    ]
+    on_spans = [*product([AUTHORS, LARGE_AUTHORS, *COMPLETE, LARGE_PROMPT_SPANS, AUTO], SPANS), *product(["rules"], NER)]
     spans = [
         ({"Entry": name, "Task": task}, compare_means(side(name, task), side("majority", task)))
         for name, task in on_spans
@@ -104,6 +110,7 @@ def tables(board: Board) -> dict[str, Table]:
         "shots": verdict_table(more_shots, "they help", "they harm"),
         "shots-icl": verdict_table(more_demonstrations, "they help", "they harm"),
         "size": verdict_table(size, "varies more", "varies less"),
+        "size-spans": verdict_table(size_on_spans, "varies more", "varies less"),
         "spans": verdict_table(spans, "above", "below"),
         "humans": verdict_table(humans, "ahead of humans", "behind humans"),
     }

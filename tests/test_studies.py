@@ -64,6 +64,18 @@ def test_the_interval_of_a_ratio_of_deviations_covers_with_three_seeds_against_o
     assert np.mean(covered) == pytest.approx(0.95, abs=0.025)
 
 
+@pytest.mark.parametrize("steady", [[0.1 + 0.2, 0.3, 0.3, 0.3, 0.3], [51.3, 51.3, 51.3, 51.3, 40.0]])
+def test_a_ratio_of_deviations_is_undefined_if_four_splits_have_the_same_score(steady):
+    steady, varying = np.array([steady]).T, np.array([[40.0, 45, 50, 52, 61]]).T
+    assert deviation_ratio(steady, varying) is deviation_ratio(varying, steady) is None
+
+
+def test_an_undefined_test_does_not_count_in_the_correction():
+    outcomes = [PairedTest({}, False, None), PairedTest({}, True, 0.04)]
+    table = comparisons.verdict_table([({}, outcome) for outcome in outcomes], "up", "down")
+    assert [row.values[-1].text for row in table.rows] == ["undefined", "up"]
+
+
 def test_seeds_that_disagree_do_not_cancel_in_a_deviation():
     assert deviation(np.array([[50, 70], [60, 60], [70, 50]])) == 10
 
