@@ -93,7 +93,10 @@ def tables(board: Board) -> dict[str, Table]:
         ({"Family": family, "Task": task}, compare_deviations(side(large, task), side(base, task)))
         for (family, (large, base)), task in product(span_families.items(), SPANS)
     ]
-    on_spans = [*product([AUTHORS, LARGE_AUTHORS, *COMPLETE, LARGE_PROMPT_SPANS, AUTO], SPANS), *product(["rules"], NER)]
+    on_spans = [
+        *product([AUTHORS, LARGE_AUTHORS, *COMPLETE, LARGE_PROMPT_SPANS, AUTO], SPANS),
+        *product(["rules"], NER),
+    ]
     spans = [
         ({"Entry": name, "Task": task}, compare_means(side(name, task), side("majority", task)))
         for name, task in on_spans
