@@ -63,6 +63,14 @@ def tables(board: Board) -> dict[str, Table]:
     def side(name: str, task: str, shots: int = RANKED_BY) -> EntryScores:
         return EntryScores(entries.get(name), task, shots)
 
+    def size_table(families: dict[str, tuple[str, str]], tasks: tuple[str, ...]) -> Table:
+        """Compare the deviation of each family's large entry with that of its base entry."""
+        rows = [
+            ({"Family": family, "Task": task}, compare_deviations(side(large, task), side(base, task)))
+            for (family, (large, base)), task in product(families.items(), tasks)
+        ]
+        return verdict_table(rows, "varies more", "varies less")
+
     pairs = [
         *((PROMPT, other, task, shots) for other, task, shots in product((AUTHORS, CLASSIC), LABELS, SHOTS)),
         *((LARGE_PROMPT, LARGE_CLASSIC, task, RANKED_BY) for task in LABELS),
@@ -83,16 +91,10 @@ def tables(board: Board) -> dict[str, Table]:
     more_demonstrations = [
         ({"Task": task}, compare_means(side(ICL, task), side(ICL, task, SHOTS[0]))) for task in (*LABELS, *SPANS)
     ]
-    families = {"classic-ft": (LARGE_CLASSIC, CLASSIC), "prompt-ft": (LARGE_PROMPT, PROMPT)}
-    size = [
-        ({"Family": family, "Task": task}, compare_deviations(side(large, task), side(base, task)))
-        for (family, (large, base)), task in product(families.items(), LABELS)
-    ]
-    span_families = {"classic-ft, authors' recipe": (LARGE_AUTHORS, AUTHORS), "prompt-ft": (LARGE_PROMPT_SPANS, PROMPT)}
-    size_on_spans = [
-        ({"Family": family, "Task": task}, compare_deviations(side(large, task), side(base, task)))
-        for (family, (large, base)), task in product(span_families.items(), SPANS)
-    ]
+    size = size_table({"classic-ft": (LARGE_CLASSIC, CLASSIC), "prompt-ft": (LARGE_PROMPT, PROMPT)}, LABELS)
+    size_on_spans = size_table(
+        {"classic-ft, authors' recipe": (LARGE_AUTHORS, AUTHORS), "prompt-ft": (LARGE_PROMPT_SPANS, PROMPT)}, SPANS
+    )
     on_spans = [
         *product([AUTHORS, LARGE_AUTHORS, *COMPLETE, LARGE_PROMPT_SPANS, AUTO], SPANS),
         *product(["rules"], NER),
@@ -112,8 +114,8 @@ def tables(board: Board) -> dict[str, Table]:
         "prompting-spans": verdict_table(prompting_on_spans, "prompting wins", "prompting loses"),
         "shots": verdict_table(more_shots, "they help", "they harm"),
         "shots-icl": verdict_table(more_demonstrations, "they help", "they harm"),
-        "size": verdict_table(size, "varies more", "varies less"),
-        "size-spans": verdict_table(size_on_spans, "varies more", "varies less"),
+        "size": size,
+        "size-spans": size_on_spans,
         "spans": verdict_table(spans, "above", "below"),
         "humans": verdict_table(humans, "ahead of humans", "behind humans"),
     }
