@@ -69,7 +69,7 @@ for entry in "$@"; do
     prompt-large-spans)
       notes=$STARTER flags=(--partial)
       enter "prompt-ft RoBERTa-Large, one seed" finetune prompt-ft --model $LARGE --shots 30 \
-        --tasks "${TASKS:-conll03,wikiann,squad2}" ;;
+        --tasks "${TASKS:-sst2,mnli,conll03,wikiann,squad2}" ;;
     classic-large-clues)
       flags=(--partial)
       enter "classic-ft RoBERTa-Large, authors' recipe" finetune classic-ft --model $LARGE --set recipe=clues --shots 30 \
