@@ -208,7 +208,8 @@ class GenerativeLM(PretrainedModel):
         with self._running():
             if self.checkpoint.is_seq2seq:
                 ids, mask = pad(sources, self.tokenizer.pad_id, device), padding_mask(sources, device)
-                output = self.model(input_ids=ids, attention_mask=mask, labels=pad(targets, _IGNORED_LABEL, device))
+                labels = pad(targets, _IGNORED_LABEL, device)
+                output = self.model(input_ids=ids, attention_mask=mask, labels=labels, use_cache=False)
                 return output.loss * sum(map(len, targets))  # type: ignore[no-any-return]
             inputs = [EncoderInput((*ids, *target[:-1])) for ids, target in zip(sources, targets, strict=True)]
             states = map_batches(self._hidden_states, inputs, [len(one.ids) for one in inputs], self._padded_budget())

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from typing import Any, ClassVar, TypeVar
 
 import torch
@@ -10,6 +10,7 @@ import torch
 from clues_eval.backends import capabilities, hooks, training, tuning
 from clues_eval.backends.batching import TokenBudget, padded_budget
 from clues_eval.backends.checkpoint import Checkpoint, Head
+from clues_eval.backends.gradient_checkpointing import recomputing
 from clues_eval.backends.kernels import bfloat16_products
 from clues_eval.backends.training import Recipe
 from clues_eval.backends.usage import record_model
@@ -113,8 +114,22 @@ class PretrainedModel:
         Returns:
             The number of `steps` and `epochs`, and the `final_loss`.
         """
-        with restricted_vocabulary(self.model, vocabulary) if vocabulary and self._can_restrict() else nullcontext():
-            return training.train(self.model, head, examples, loss, recipe or Recipe(), seed, self.checkpoint)
+        recipe = recipe or Recipe()
+        with ExitStack() as stack:
+            if vocabulary and self._can_restrict():
+                stack.enter_context(restricted_vocabulary(self.model, vocabulary))
+            if recipe.gradient_checkpointing:
+                stack.enter_context(recomputing(self.model, self._layers_with_gradients(), self.checkpoint))
+            return training.train(self.model, head, examples, loss, recipe, seed, self.checkpoint)
+
+    def _layers_with_gradients(self) -> list[torch.nn.Module]:
+        """The transformer layers that the backward pass goes through."""
+        if self.num_frozen_layers is None:
+            return []
+        if self.checkpoint.is_seq2seq:
+            halves = self.model.get_encoder(), self.model.get_decoder()
+            return [layer for half in halves for layer in capabilities.transformer_layers(half)]
+        return list(self.layers[self.num_frozen_layers :])
 
     def _can_restrict(self) -> bool:
         return False

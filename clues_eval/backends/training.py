@@ -31,6 +31,8 @@ class Recipe:
         warmup_steps: The steps over which the rate rises linearly.
         decay: Whether the rate falls linearly to zero at the last epoch.
         stop_loss: Training ends early once an epoch's mean loss is below this.
+        gradient_checkpointing: Whether a pretrained model's layers compute their activations again in the backward
+            pass. That saves memory, costs time, and gives the same weights.
     """
 
     optimizer: Literal["adamw", "adamax"] = "adamw"
@@ -41,6 +43,7 @@ class Recipe:
     warmup_steps: int = 8
     decay: bool = False
     stop_loss: float = 0.1
+    gradient_checkpointing: bool = False
 
 
 def train(

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 # Few, new weights need far higher rates than pretrained ones.
 _RATES = {"lora": {"learning_rate": 3e-4}, "soft-prompt": {"learning_rate": 1e-2}}
+_RECIPE_SETTINGS = {"learning_rate", "batch_size", "epochs", "stop_loss", "gradient_checkpointing"}
 
 
 class FineTuning(WithModel):
@@ -37,7 +38,9 @@ class FineTuning(WithModel):
     rank: Count = 8
     prompt_tokens: Count = 20
     threshold: Annotated[float, Field(ge=0, lt=1)] = 0
+    gradient_checkpointing: bool = False
 
+    incidental: ClassVar[set[str]] = WithModel.incidental | {"gradient_checkpointing"}
     added: ClassVar[set[str]] = {"tuning", "layers", "rank", "prompt_tokens", "threshold"}
     version: ClassVar[int] = 2
     recipes: ClassVar[dict[str, dict[str, Any]]]
@@ -72,7 +75,7 @@ class FineTuning(WithModel):
     def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
         from clues_eval.backends.training import Recipe
 
-        given = self.model_dump(include={"learning_rate", "batch_size", "epochs", "stop_loss"}, exclude_none=True)
+        given = self.model_dump(include=_RECIPE_SETTINGS, exclude_none=True)
         settings: dict[str, Any] = self.chosen_recipe() | _RATES.get(self.tuning, {}) | given
         if self.tuning == "probe" and self.learning_rate:
             settings["head_learning_rate"] = self.learning_rate
