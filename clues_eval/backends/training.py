@@ -89,18 +89,23 @@ class _Step:
     """One optimiser step. If a batch runs out of memory, this and later ones are split, and their gradients added."""
 
     def __init__(self, optimizer: Any, loss: Callable[[Sequence[Any]], torch.Tensor], hardware: Hardware) -> None:
-        self.optimizer, self.loss, self.splits = optimizer, loss, 1
+        self.optimizer, self.loss, self.device, self.splits = optimizer, loss, hardware.device, 1
         self.scaler = torch.amp.GradScaler(torch.device(hardware.device).type, enabled=hardware.dtype == "float16")
         self.parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
 
     def __call__(self, batch: Sequence[Any]) -> torch.Tensor:
-        while (total := self._backward(batch)) is None:
-            self.splits *= 2
-        self.scaler.unscale_(self.optimizer)
-        self._clip()
-        self.scaler.step(self.optimizer)
-        self.scaler.update()
-        return total
+        while True:
+            while (total := self._backward(batch)) is None:
+                self.splits *= 2
+            scale = self.scaler.get_scale()
+            self.scaler.unscale_(self.optimizer)
+            self._clip()
+            self.scaler.step(self.optimizer)
+            self.scaler.update()
+            # If float16 gradients overflow, the scaler skips the step and lowers its scale. A recipe may have only
+            # six steps, so the batch is tried again, until there is no scale left to lower.
+            if self.scaler.get_scale() >= scale or scale <= 1:
+                return total
 
     def _backward(self, batch: Sequence[Any]) -> torch.Tensor | None:
         """Compute the batch's gradients and summed loss. Returns None if it has to be split further."""
@@ -109,7 +114,8 @@ class _Step:
         try:
             for start in range(0, len(batch), size):
                 loss = self.loss(batch[start : start + size])
-                self.scaler.scale(loss / len(batch)).backward()
+                # The scaler keeps its state where the loss is. On the CPU it would miss some of a GPU's overflows.
+                self.scaler.scale((loss / len(batch)).to(self.device)).backward()
                 losses.append(loss.detach().float())
         except torch.OutOfMemoryError:
             if size == 1:

@@ -65,6 +65,8 @@ class FineTuning(WithModel):
         from clues_eval.backends import first_release
 
         checkpoint = self.checkpoint()
+        if checkpoint.dtype == "float16":
+            return 5  # earlier versions skipped each step whose gradients overflowed
         packed = first_release.was_packed(checkpoint)
         other_path = first_release.was_taken_for_masked(checkpoint) and not packed
         other_length = not checkpoint.is_seq2seq and first_release.had_other_length(checkpoint, self.window)

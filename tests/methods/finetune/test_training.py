@@ -1,8 +1,12 @@
 """Both fine-tuned families learn their examples, repeatably."""
 
 import pytest
+import torch
 
 from clues_eval import evaluate, load_method
+from clues_eval.backends import training
+from clues_eval.backends.hardware import Hardware
+from clues_eval.backends.training import Recipe
 from clues_eval.methods.finetune.objective import PretrainedObjective
 from tests.support import examples, queries
 from tests.support.tasks import GAP, GAPS, TAGGED, TOPICS
@@ -47,13 +51,22 @@ def test_a_cell_is_the_same_alone_or_after_others_and_its_seed_matters(tiny, tmp
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
-def test_a_lower_precision_trains_and_is_recorded(tiny, starter, dtype):
-    task = starter["entities"]
-    predictor = load_method("prompt-ft", model=tiny("bert"), dtype=dtype, epochs=1).fit(
-        task.info, examples(task)[:6], 0
-    )
+def test_a_lower_precision_trains_as_float32_does_and_is_recorded(tiny, starter, dtype):
+    task, settings = starter["entities"], {"model": tiny("bert"), "epochs": 2, "learning_rate": 3e-3}
+    method, train = load_method("prompt-ft", dtype=dtype, **settings), examples(task)[:6]
+    predictor = method.fit(task.info, train, 0)
+    exact = load_method("prompt-ft", dtype="float32", **settings).fit(task.info, train, 0)
+    assert predictor.facts()["final_loss"] == pytest.approx(exact.facts()["final_loss"], rel=0.01)
     assert len(predictor.predict(queries(task, 2))) == 2
-    assert predictor.facts()["dtype"] == dtype
+    assert (predictor.facts()["dtype"], method.version_on(task.info)) == (dtype, 5 if dtype == "float16" else None)
+
+
+def test_float16_gives_up_on_a_gradient_that_is_finite_at_no_loss_scale():
+    model = torch.nn.Linear(1, 1)
+    with pytest.raises(ValueError, match="diverged in epoch 1"):
+        training.train(
+            model, None, [0], lambda _: model.bias.sum() * torch.nan, Recipe(), 0, Hardware("cpu", "float16")
+        )
 
 
 @pytest.mark.parametrize(
