@@ -209,6 +209,7 @@ class GenerativeLM(PretrainedModel):
             if self.checkpoint.is_seq2seq:
                 ids, mask = pad(sources, self.tokenizer.pad_id, device), padding_mask(sources, device)
                 labels = pad(targets, _IGNORED_LABEL, device)
+                # Under gradient checkpointing a layer runs twice, and would add to a KV cache each time.
                 output = self.model(input_ids=ids, attention_mask=mask, labels=labels, use_cache=False)
                 return output.loss * sum(map(len, targets))  # type: ignore[no-any-return]
             inputs = [EncoderInput((*ids, *target[:-1])) for ids, target in zip(sources, targets, strict=True)]

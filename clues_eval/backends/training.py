@@ -32,7 +32,7 @@ class Recipe:
         decay: Whether the rate falls linearly to zero at the last epoch.
         stop_loss: Training ends early once an epoch's mean loss is below this.
         gradient_checkpointing: Whether a pretrained model's layers compute their activations again in the backward
-            pass. That saves memory, costs time, and gives the same weights.
+            pass. That saves memory, costs time, and gives the same gradients.
     """
 
     optimizer: Literal["adamw", "adamax"] = "adamw"
@@ -95,17 +95,23 @@ class _Step:
 
     def __call__(self, batch: Sequence[Any]) -> torch.Tensor:
         while True:
-            while (total := self._backward(batch)) is None:
+            total = self._backward(batch)
+            if total is None:
                 self.splits *= 2
-            scale = self.scaler.get_scale()
-            self.scaler.unscale_(self.optimizer)
-            self._clip()
-            self.scaler.step(self.optimizer)
-            self.scaler.update()
-            # If float16 gradients overflow, the scaler skips the step and lowers its scale. A recipe may have only
-            # six steps, so the batch is tried again, until there is no scale left to lower.
-            if self.scaler.get_scale() >= scale or scale <= 1:
+            elif self._update():
                 return total
+
+    def _update(self) -> bool:
+        """Apply the gradients. Returns False if they overflowed in float16, and a lower loss scale is left to try.
+
+        The scaler alone would skip such a step, and a recipe may have only six.
+        """
+        scale = self.scaler.get_scale()
+        self.scaler.unscale_(self.optimizer)
+        self._clip()
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        return self.scaler.get_scale() >= scale or scale <= 1
 
     def _backward(self, batch: Sequence[Any]) -> torch.Tensor | None:
         """Compute the batch's gradients and summed loss. Returns None if it has to be split further."""
