@@ -68,8 +68,13 @@ for entry in "$@"; do
       enter "$family-ft RoBERTa-Large" finetune "$family-ft" --model $LARGE --shots 30 --seeds 0-2 --tasks "$tasks" ;;
     prompt-large-spans)
       notes=$STARTER flags=(--partial)
-      enter "prompt-ft RoBERTa-Large, one seed" finetune prompt-ft --model $LARGE --shots 30 \
-        --tasks "${TASKS:-sst2,mnli,conll03,wikiann,squad2}" ;;
+      (
+        # Keeping freed memory takes more than 18 GB on record. Huge pages make it cheap to ask for memory again.
+        unset MALLOC_MMAP_MAX_ MALLOC_TRIM_THRESHOLD_
+        export GLIBC_TUNABLES=glibc.malloc.hugetlb=1
+        enter "prompt-ft RoBERTa-Large, one seed" finetune prompt-ft --model $LARGE --shots 30 \
+          --tasks "${TASKS:-sst2,mnli,conll03,wikiann,squad2,record}"
+      ) ;;
     classic-large-clues)
       flags=(--partial)
       enter "classic-ft RoBERTa-Large, authors' recipe" finetune classic-ft --model $LARGE --set recipe=clues --shots 30 \
