@@ -1,7 +1,7 @@
 """Linear layers on a CPU, by the fastest kernel that it has, and an output layer that stays in float32.
 
-PyTorch multiplies float32 with MKL, which is slow on AMD processors. In bfloat16 it rounds a frozen weight and lays it
-out for the kernel again at every call. `benchmarks/fast_paths.py` measures what avoiding each is worth.
+PyTorch multiplies float32 with MKL, which leaves AVX-512 unused on AMD processors. In bfloat16 it rounds a frozen
+weight and lays it out for the kernel again at every call. `benchmarks/fast_paths.py` measures what avoiding each gains.
 """
 
 from functools import cache
@@ -11,7 +11,7 @@ import torch
 from torch.nn import functional
 from transformers.pytorch_utils import Conv1D
 
-_USUAL_ROWS = 384
+_USUAL_ROWS, _FEW_ROWS = 384, 256
 
 
 @cache
@@ -21,9 +21,12 @@ def native_bfloat16() -> bool:
 
 
 @cache
-def suits_onednn() -> bool:
-    """Whether this is an x86 processor, other than those of Intel's with AMX, for which MKL is tuned."""
-    return torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512") and not _cpu_has("amx_tile")
+def suits_onednn(few_rows: bool = True) -> bool:
+    """Whether oneDNN beats MKL here. With only AVX2 it does so for few rows, and never on Intel's CPUs with AMX."""
+    capability = torch.backends.cpu.get_cpu_capability()
+    if capability == "AVX2":
+        return few_rows
+    return capability == "AVX512" and not _cpu_has("amx_tile")
 
 
 @cache
@@ -63,7 +66,8 @@ class _OneDNNLinear(torch.autograd.Function):
 def float32_linear(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
     """`torch.nn.functional.linear` in float32, whatever the dtypes of its arguments. Autocast must be off."""
     inputs, weight, bias = inputs.float(), weight.float(), None if bias is None else bias.float()
-    if not (inputs.is_cpu and inputs.numel() and suits_onednn() and has_onednn()):
+    few_rows = inputs.shape[:-1].numel() < _FEW_ROWS
+    if not (inputs.is_cpu and inputs.numel() and suits_onednn(few_rows) and has_onednn()):
         return functional.linear(inputs, weight, bias)
     product = _OneDNNLinear.apply if torch.is_grad_enabled() else _onednn_product
     outputs: torch.Tensor = product(inputs.reshape(-1, inputs.shape[-1]), weight, bias)

@@ -22,7 +22,7 @@ def output_and_gradients(model, inputs, dtype):
 @pytest.mark.parametrize("rows", [1, 37])
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 def test_outputs_and_gradients_equal_torchs_own_frozen_or_not(monkeypatch, dtype, rows):
-    monkeypatch.setattr(kernels, "suits_onednn", lambda: True)
+    monkeypatch.setattr(kernels, "suits_onednn", lambda few_rows: True)
     torch.manual_seed(0)
     plain = torch.nn.Sequential(torch.nn.Linear(24, 40), torch.nn.Linear(40, 8, bias=False))
     if dtype == "float32":
