@@ -8,7 +8,6 @@ import resource
 import subprocess
 import sys
 import sysconfig
-import tempfile
 import time
 import venv
 from pathlib import Path
@@ -18,6 +17,15 @@ HERE = Path(__file__).parent
 PEERS = HERE.parent / ".peers"
 REQUIREMENTS = HERE / "peers/requirements.txt"
 PEER_MEMORY = 12 * 2**30
+# A process inherits its parent's peak memory, so a small one in between starts and measures a command.
+STARTER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+status = subprocess.call(sys.argv[1:], stdout=sys.stderr)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - started, usage.ru_maxrss, usage.ru_utime + usage.ru_stime)
+sys.exit(status)
+"""
 
 
 def arguments(description, parts=(), **counts):
@@ -76,17 +84,13 @@ class Cost(NamedTuple):
 
 def measured(*words):
     """Run one command in a process of its own. It needs a Unix system."""
-    command = [sys.executable, "-P", "-m", "clues_eval", *map(str, words)]
-    with tempfile.TemporaryFile("w+") as log:
-        environment = os.environ | {"PYTHONPATH": str(HERE.parent)}
-        process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
-        (_, status, usage), seconds = timed(os.wait4, process.pid, 0)
-        if status:
-            log.seek(0)
-            sys.exit(log.read()[-3000:])
-    return Cost(
-        seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), usage.ru_utime + usage.ru_stime
-    )
+    command = [sys.executable, "-c", STARTER, sys.executable, "-P", "-m", "clues_eval", *map(str, words)]
+    environment = os.environ | {"PYTHONPATH": str(HERE.parent)}
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    if done.returncode:
+        sys.exit(done.stderr[-3000:])
+    seconds, peak, cpu_seconds = map(float, done.stdout.split())
+    return Cost(seconds, peak / (2**20 if sys.platform == "darwin" else 2**10), cpu_seconds)
 
 
 def peer_python(*more):
