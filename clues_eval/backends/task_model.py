@@ -83,11 +83,13 @@ class TaskModel(PretrainedModel):
         recipe: Recipe,
         seed: int,
         checkpoint_file: Path | None,
+        layers: int | None = None,
     ) -> dict[str, Any]:
-        """Train all but the token embeddings, which are most of a small model's weights, and would slow each step."""
+        """Train the head and the top `layers`, or else all but the token embeddings, which would slow each step."""
         body, embeddings = self.model.base_model, self.model.get_input_embeddings().weight
         head = torch.nn.ModuleList(part for part in self.model.children() if part is not body)
-        tuning.unfreeze(parameter for parameter in self.model.parameters() if parameter is not embeddings)
+        tuned = torch.nn.ModuleList([head, self.layers[-layers:]]) if layers else self.model
+        tuning.unfreeze(parameter for parameter in tuned.parameters() if parameter is not embeddings)
         if recipe.gradient_checkpointing:
             self._checkpoint_gradients()
         self.model.train()

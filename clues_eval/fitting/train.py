@@ -73,7 +73,8 @@ def train(
         kind: `classification`, `pair`, `ner` or `mrc`.
         model: A hub name or a folder. The default suits the kind and the language.
         out: A new or empty folder.
-        settings: `learning_rate`, `batch_size`, `epochs`, `window`, `gradient_checkpointing`, `device` and `dtype`.
+        settings: `learning_rate`, `batch_size`, `epochs`, `layers`, `window`, `gradient_checkpointing`, `device`
+            and `dtype`.
         seed: For everything random.
         force: Replace a model that was trained into `out`. Other files are never replaced.
         **options: The flags for reading a file, such as `text`, `label` and `multi_label`.

@@ -164,6 +164,14 @@ def test_predict_takes_the_folder_after_a_move_and_an_edit_of_its_card(weather, 
     assert all(0.4 < row["confidence"] < 1 for row in read_rows(tmp_path / "out.jsonl"))
 
 
+def test_only_the_top_layers_are_tuned_if_so_asked(tiny, tmp_path):
+    settings = {"epochs": 1, "layers": 1}
+    train(made_up.rows(made_up.single, 20), "classification", tiny("bert"), tmp_path / "model", settings=settings)
+    before, after = (load_file(f"{folder}/model.safetensors") for folder in (tiny("bert"), tmp_path / "model"))
+    changed = [name for name in before.keys() & after.keys() if not torch.equal(before[name], after[name])]
+    assert {".".join(name.split(".")[:4]) for name in changed} == {"bert.encoder.layer.1"}
+
+
 def test_numbers_come_back_as_numbers(tiny, tmp_path):
     rows = [row | {"label": list(made_up.WORDS).index(row["label"])} for row in made_up.rows(made_up.single, 20)]
     result = train(rows, "classification", tiny("bert"), tmp_path / "model", settings={"epochs": 1})

@@ -56,6 +56,7 @@ class Training(WithModel):
     learning_rate: Annotated[float, Field(gt=0)] | None = None
     batch_size: Count | None = None
     epochs: Count | None = None
+    layers: Count | None = None
     window: Annotated[int, Field(ge=16)] | None = None
     gradient_checkpointing: bool = False
 
@@ -89,7 +90,7 @@ class Training(WithModel):
             if len(targets) < texts:
                 note(f"{texts - len(targets):,} of {texts:,} examples are left out: their answer is not in their text.")
             is_long = any(len(example.query.context) > _MOST_CHARACTERS_KEPT for example in train)
-            backend.fit(targets, model.loss, self._recipe(len(targets), is_long), seed, checkpoint_file)
+            backend.fit(targets, model.loss, self._recipe(len(targets), is_long), seed, checkpoint_file, self.layers)
         model.finish(sample)
         return model
 
