@@ -15,6 +15,8 @@ from clues_eval.utils.values import comma_list
 if TYPE_CHECKING:
     from clues_eval.backends.checkpoint import Checkpoint
     from clues_eval.methods.stacking.backbone import Backbone
+    from clues_eval.methods.stacking.sources import Source as LabelSource
+    from clues_eval.methods.stacking.span_scores import Source as SpanSource
 
 Part = Literal[
     "ensemble", "verifying", "tuning", "similarity", "calibration", "typing", "pointing", "aliases", "abstaining"
@@ -44,12 +46,23 @@ class Auto(WithModelByLanguage):
         return identity
 
     def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
+        from clues_eval.methods.stacking.answers import AnswerExtractor
+        from clues_eval.methods.stacking.entities import EntityExtractor
+        from clues_eval.methods.stacking.label_cloze import TunedCloze, can_tune
+        from clues_eval.methods.stacking.stacker import Stacker
+
         backbones = self._backbones(task)
         if task.labels:
-            return self._classifier(backbones, task, train, seed)
+            tuned = [
+                TunedCloze(backbone.model, task, train, seed, calibrate="calibration" not in self.without)
+                for backbone in backbones
+                if "tuning" not in self.without and can_tune(backbone, task, train)
+            ]
+            return Stacker(self.label_sources(backbones, task), task, train, tuned)
         if task.kind == "ner":
-            return self._tagger(backbones[0], task, train)
-        return self._reader(backbones, task, train)
+            return EntityExtractor(self.entity_sources(backbones[0], task), task, train)
+        abstaining = "abstaining" not in self.without
+        return AnswerExtractor(self.answer_sources(backbones, task), task, train, abstaining)
 
     def load(self, folder: str | os.PathLike[str]) -> Predictor:
         # The classes that a folder may name.
@@ -58,46 +71,35 @@ class Auto(WithModelByLanguage):
         predictor: Predictor = self._restored(folder, [self.model, self.second_model])
         return predictor
 
-    def _classifier(
-        self, backbones: Sequence["Backbone"], task: TaskInfo, train: Sequence[Example], seed: int
-    ) -> Predictor:
-        from clues_eval.methods.stacking.label_cloze import Cloze, TunedCloze, can_tune
-        from clues_eval.methods.stacking.sources import Source, Spelling
-        from clues_eval.methods.stacking.stacker import Stacker
+    def label_sources(self, backbones: Sequence["Backbone"], task: TaskInfo) -> list["LabelSource"]:
+        from clues_eval.methods.stacking.label_cloze import Cloze
+        from clues_eval.methods.stacking.sources import Spelling
 
         weight = _CLOZE_WEIGHT / len(backbones)
-        sources: list[Source] = [Cloze(backbone, task, weight, self.without) for backbone in backbones]
+        sources: list[LabelSource] = [Cloze(backbone, task, weight, self.without) for backbone in backbones]
         if "similarity" not in self.without:
             sources.append(Spelling(_SPELLING_WEIGHT))
-        tuned = [
-            TunedCloze(backbone.model, task, train, seed, calibrate="calibration" not in self.without)
-            for backbone in backbones
-            if "tuning" not in self.without and can_tune(backbone, task, train)
-        ]
-        return Stacker(sources, task, train, tuned)
+        return sources
 
-    def _tagger(self, backbone: "Backbone", task: TaskInfo, train: Sequence[Example]) -> Predictor:
-        from clues_eval.methods.stacking.entities import EntityExtractor
+    def entity_sources(self, backbone: "Backbone", task: TaskInfo) -> list["SpanSource"]:
         from clues_eval.methods.stacking.entity_sources import MaskedWords, NameGap, TypeCloze
 
         sources = [MaskedWords(backbone), NameGap(backbone)]
         if "typing" not in self.without:
             sources.append(TypeCloze(backbone, language_of(task)))
-        return EntityExtractor(sources, task, train)
+        return sources
 
-    def _reader(self, backbones: Sequence["Backbone"], task: TaskInfo, train: Sequence[Example]) -> Predictor:
+    def answer_sources(self, backbones: Sequence["Backbone"], task: TaskInfo) -> list["SpanSource"]:
         from clues_eval.methods.stacking.answer_sources import ClozeReader, Verifier
-        from clues_eval.methods.stacking.answers import AnswerExtractor
         from clues_eval.methods.stacking.candidates import CandidateRanker
-        from clues_eval.methods.stacking.span_scores import Source
 
         pointing, aliases = "pointing" not in self.without, "aliases" not in self.without
-        sources: list[Source] = []
+        sources: list[SpanSource] = []
         for backbone in backbones:
             sources += [CandidateRanker(backbone, task, pointing, aliases), ClozeReader(backbone, task, pointing)]
         if len(backbones) > 1 and language_of(task) == "en" and "verifying" not in self.without:
             sources.append(Verifier(backbones[1]))
-        return AnswerExtractor(sources, task, train, abstaining="abstaining" not in self.without)
+        return sources
 
     def _backbones(self, task: TaskInfo) -> list["Backbone"]:
         from clues_eval.backends import MaskedLM
