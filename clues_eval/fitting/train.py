@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from clues_eval.readers.formats.detection import Data
 
 _FOLDS, _MOST_HELD_OUT = 5, 1000
-_SMALL_FILE = 1000  # texts; below it, the held-out ones are worth a second training
+_SMALL_FILE = 1000  # examples; below it, the held-out ones are worth a second training
 
 
 @dataclass(repr=False)
@@ -111,7 +111,8 @@ def train(
             held_out = HeldOut(folds, [dict(zip(held, found, strict=True))], [assigned])
             score = held_out_score(held_out, read.metric)
             texts = folds.texts - score.texts
-            if folds.texts < _SMALL_FILE:
+            # A passage or a premise may have many examples, whereas a tagger learns all of a text's types at once.
+            if (folds.texts if task.kind == "ner" else len(folds.items)) < _SMALL_FILE:
                 info("Training again, with the held-out texts too.")
                 tuned = training.fit(task, read.examples, seed, tag_types=tags, checkpoint_file=work / "all.pt")
                 texts = folds.texts

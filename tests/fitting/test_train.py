@@ -172,6 +172,13 @@ def test_only_the_top_layers_are_tuned_if_so_asked(tiny, tmp_path):
     assert {".".join(name.split(".")[:4]) for name in changed} == {"bert.encoder.layer.1"}
 
 
+def test_many_examples_on_few_texts_are_not_trained_on_twice(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr("clues_eval.fitting.train._SMALL_FILE", 20)
+    rows = [row | {"premise": f"Premise {n % 15}."} for n, row in enumerate(made_up.rows(made_up.pair, 45))]
+    assert train(rows, "pair", tiny("bert"), tmp_path / "many", settings={"epochs": 1}).texts == 12
+    assert train(rows[:15], "pair", tiny("bert"), tmp_path / "few", settings={"epochs": 1}).texts == 15
+
+
 def test_numbers_come_back_as_numbers(tiny, tmp_path):
     rows = [row | {"label": list(made_up.WORDS).index(row["label"])} for row in made_up.rows(made_up.single, 20)]
     result = train(rows, "classification", tiny("bert"), tmp_path / "model", settings={"epochs": 1})
