@@ -34,7 +34,7 @@ _RELATIONS = {"e": "entailment", "n": "neutral", "c": "contradiction"}
 _TREEBANK = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}", "``": '"', "''": '"'}
 _AUXILIARY = re.compile(r"\b(do|does|did|is|are|was|were|has|have|had|can|will)\b(?! not\b|['’]t)")
 _NEGATED_SHARE = 0.25
-_MOST_REVIEW_WORDS, _QUESTIONS = 100, 2000  # for the cost of training
+_MOST_REVIEW_WORDS, _QUESTIONS = 100, 1200  # for the cost of training
 _SHARED_WORDS = 8
 
 

@@ -1,60 +1,21 @@
 """`auto` with the intermediate models among its sources. It is run as any outside adapter is."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-import torch
-
-from clues_eval.backends import CrossEncoder, Encoder
+from clues_eval.backends import MaskedLM
 from clues_eval.backends.checkpoint import Checkpoint
-from clues_eval.methods.stacking import sources, span_scores
-from clues_eval.methods.stacking.answer_sources import Claim, Verifier, restate
+from clues_eval.methods.stacking import span_scores
 from clues_eval.methods.stacking.auto import Auto
 from clues_eval.methods.stacking.backbone import Backbone
-from clues_eval.methods.stacking.entity_sources import TaggerWords
+from clues_eval.methods.stacking.label_cloze import Cloze
 from clues_eval.methods.stacking.stacker import Stacker
+from clues_eval.methods.trained.heads import Layout
 from clues_eval.methods.trained.method import Trained
-from clues_eval.protocol import Example, Predictor, Query, TaskInfo
-from studies.intermediate.data import answered
-
-_SENTIMENT_WEIGHT = 0.5
-
-
-class TrainedLabels(sources.Source):
-    """The logits of a classifier that was trained on other texts with the task's labels."""
-
-    def __init__(self, classifier: Any, task: TaskInfo) -> None:
-        self.classifier, self.labels = classifier, task.labels
-
-    def __call__(self, queries: Sequence[Query]) -> dict[str, sources.Feature]:
-        logits = [[one.scores[label] for label in self.labels] for one in self.classifier.predict(queries)]
-        return {"trained labels": sources.Scores(torch.tensor(logits), _SENTIMENT_WEIGHT, is_biased=False)}
-
-    def facts(self) -> dict[str, Any]:
-        return dict(self.classifier.facts())
-
-
-class TrainedVerifier(Verifier):
-    """Whether the answer's sentence entails the question's restatement, and whether the answer is right by it."""
-
-    prior: ClassVar[list[float]] = [1.2, 1.2]
-
-    def __init__(self, inference: CrossEncoder, answers: CrossEncoder) -> None:
-        self.inference, self.model = inference, answers
-
-    def support(self, claims: Sequence[Claim]) -> torch.Tensor:
-        restated = [(claim.sentence, restate(claim.question.strip(), claim.answer)) for claim in claims]
-        asked = [(claim.sentence, answered(claim.question, claim.answer)) for claim in claims]
-        return torch.stack(
-            [_log_odds(self.inference, restated, "entailment"), _log_odds(self.model, asked, "right")], 1
-        )
-
-
-def _log_odds(model: Any, pairs: Sequence[tuple[str, str]], label: str) -> torch.Tensor:
-    logits: torch.Tensor = model.classify(pairs).logits
-    is_own = torch.tensor([name == label for name in model.labels])
-    return logits[:, is_own].logsumexp(1) - logits[:, ~is_own].logsumexp(1)
+from clues_eval.protocol import Example, Prediction, Predictor, Query, TaskInfo
+from studies.intermediate.sources import TAG_TYPES, TrainedTags, TrainedTypes, TrainedVerifier
 
 
 class Intermediate(Auto):
@@ -69,28 +30,50 @@ class Intermediate(Auto):
         return super().identity() | {"trained": {name: self._trained(name).revision for name in names}}
 
     def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
-        if task.kind == "pair":  # as in `transfer`, a model that knows the task takes the place of the clozes
-            return Stacker([sources.PairRelation(CrossEncoder(self._trained("inference")), task)], task, train)
+        if task.kind == "pair":  # as in `transfer`, a model that knows the task takes the place of the others
+            return Stacker([Cloze(self._practised(), task, 1.5)], task, train)
+        if task.kind == "ner" and not train:
+            return _TaggerAlone(Trained(model=self._trained("names").name, device=self.device, dtype=self.dtype), task)
         return super().fit(task, train, seed)
 
-    def label_sources(self, backbones: Sequence[Backbone], task: TaskInfo) -> list[sources.Source]:
-        found, checkpoint = super().label_sources(backbones, task), self._trained("sentiment")
-        if set(task.labels) == set(checkpoint.config.id2label.values()) and not task.allows_empty:
-            method = Trained(model=checkpoint.name, device=self.device, dtype=self.dtype)
-            found.append(TrainedLabels(method.fit(task, [], 0), task))
-        return found
+    def _backbones(self, task: TaskInfo) -> list[Backbone]:
+        """For labels, the model that practised clozes takes the place of the one that it was made from."""
+        first, *others = super()._backbones(task)
+        return [self._practised() if task.labels else first, *others]
 
     def entity_sources(self, backbone: Backbone, task: TaskInfo) -> list[span_scores.Source]:
-        return [*super().entity_sources(backbone, task), TaggerWords(Encoder(self._trained("names")))]
+        found = super().entity_sources(backbone, task)
+        if set(task.entity_types.values()) <= set(TAG_TYPES):
+            tagger = TrainedTags(self._trained("names"), list(task.entity_types.values()))
+            found += [tagger, TrainedTypes(tagger)]
+        return found
 
     def answer_sources(self, backbones: Sequence[Backbone], task: TaskInfo) -> list[span_scores.Source]:
         found = super().answer_sources(backbones, task)
         if task.allows_empty:
-            found.append(TrainedVerifier(*(CrossEncoder(self._trained(name)) for name in ("inference", "answers"))))
+            found.append(TrainedVerifier(self._practised()))
         return found
+
+    def _practised(self) -> Backbone:
+        return Backbone(MaskedLM(self._trained("clozes"), max_length=self.window))
 
     def _trained(self, name: str) -> Checkpoint:
         folder = Path(self.folder, name)
         if not folder.is_dir():  # or the hub would be asked for it
             raise ValueError(f"{folder}: no such model; train it with python -m studies.intermediate")
         return self._checkpoint_at(str(folder), None)
+
+
+class _TaggerAlone:
+    """At 0 shots the tagger answers by itself, and is asked in the words of its own training file."""
+
+    def __init__(self, method: Trained, task: TaskInfo) -> None:
+        config = method.checkpoint().config
+        tag_types = [config.id2label[index].removeprefix("B-") for index in range(1, config.num_labels, 2)]
+        own = dict(zip(tag_types, Layout.of(config, method.model).classes, strict=True))
+        self.questions = {question: own[TAG_TYPES[word]] for question, word in task.entity_types.items()}
+        types = {self.questions[question]: word for question, word in task.entity_types.items()}
+        self.tagger = method.fit(replace(task, entity_types=types), [], 0)
+
+    def predict(self, queries: Sequence[Query]) -> Sequence[Prediction]:
+        return self.tagger.predict([replace(query, question=self.questions[query.question]) for query in queries])
