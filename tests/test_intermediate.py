@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import load_file
 from transformers import pipeline
 
-from clues_eval import train
+from clues_eval import Query, TaskInfo, train
 from clues_eval.backends.checkpoint import Checkpoint
 from clues_eval.backends.training import Recipe
 from clues_eval.backends.usage import recording_models
@@ -100,6 +100,17 @@ def test_each_task_draws_on_its_model(folder, tiny, starter, task, shots, traine
         predictor = method.fit(task.info, examples, 0)
     assert [name for name in models if name != method.model] == [str(folder / trained)]
     assert [one.status for one in predictor.predict([item.query for item in task.test[:3]])] == ["ok"] * 3
+
+
+@pytest.mark.hub
+def test_a_gap_is_also_filled_by_the_likelihood_of_the_whole_sentence(folder, tiny):
+    task = TaskInfo("gaps", "mrc", placeholder="@placeholder")
+    method = Intermediate(
+        model=str(tiny("bert")), folder=str(folder), causal_model="HuggingFaceTB/SmolLM2-135M", causal_revision=None
+    )
+    query = Query("Oslo beat Rome.", "@placeholder is the capital of Italy.", candidates=("Oslo", "Rome"))
+    [(oslo, rome)] = method.fit(task, [], 0).rankers[-1].margins([query])
+    assert oslo < rome == 0
 
 
 def test_the_tags_odds_are_the_taggers_own(folder):

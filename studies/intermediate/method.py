@@ -1,11 +1,11 @@
 """`auto` with the intermediate models among its sources. It is run as any outside adapter is."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from clues_eval.backends import MaskedLM
+from clues_eval.backends import GenerativeLM, MaskedLM
 from clues_eval.backends.checkpoint import Checkpoint
 from clues_eval.methods.stacking import span_scores
 from clues_eval.methods.stacking.auto import Auto
@@ -15,13 +15,17 @@ from clues_eval.methods.stacking.stacker import Stacker
 from clues_eval.methods.trained.heads import Layout
 from clues_eval.methods.trained.method import Trained
 from clues_eval.protocol import Example, Prediction, Predictor, Query, TaskInfo
-from studies.intermediate.sources import TAG_TYPES, TrainedTags, TrainedTypes, TrainedVerifier
+from studies.intermediate.sources import TAG_TYPES, FilledSentence, TrainedTags, TrainedTypes, TrainedVerifier
+
+_CLOZE_WEIGHT = 1.5  # as in `auto`
 
 
 class Intermediate(Auto):
     """Each kind of task gains the models in `folder` that practised something like it."""
 
     folder: str = "runs/intermediate"
+    causal_model: str = "HuggingFaceTB/SmolLM2-360M"
+    causal_revision: str | None = "f8027fd0eaeea54caa13c31d31b9fdc459c38b49"
 
     name: ClassVar[str] = "auto-intermediate"
 
@@ -31,7 +35,7 @@ class Intermediate(Auto):
 
     def fit(self, task: TaskInfo, train: Sequence[Example], seed: int) -> Predictor:
         if task.kind == "pair":  # as in `transfer`, a model that knows the task takes the place of the others
-            return Stacker([Cloze(self._practised(), task, 1.5)], task, train)
+            return Stacker([Cloze(self._practised(), task, _CLOZE_WEIGHT, without=["calibration"])], task, train)
         if task.kind == "ner" and not train:
             return _TaggerAlone(Trained(model=self._trained("names").name, device=self.device, dtype=self.dtype), task)
         return super().fit(task, train, seed)
@@ -52,6 +56,9 @@ class Intermediate(Auto):
         found = super().answer_sources(backbones, task)
         if task.allows_empty:
             found.append(TrainedVerifier(self._practised()))
+        elif task.placeholder:
+            causal = GenerativeLM(self._checkpoint_at(self.causal_model, self.causal_revision))
+            found.append(FilledSentence(causal, task.placeholder))
         return found
 
     def _practised(self) -> Backbone:
@@ -75,5 +82,5 @@ class _TaggerAlone:
         types = {self.questions[question]: word for question, word in task.entity_types.items()}
         self.tagger = method.fit(replace(task, entity_types=types), [], 0)
 
-    def predict(self, queries: Sequence[Query]) -> Sequence[Prediction]:
+    def predict(self, queries: Sequence[Query]) -> Sequence[Collection[str] | Prediction]:
         return self.tagger.predict([replace(query, question=self.questions[query.question]) for query in queries])

@@ -1,4 +1,4 @@
-"""What the intermediate models tell the extractors of entities and of answers."""
+"""The sources that the extractors of entities and of answers gain over `auto`'s."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,9 +7,11 @@ from typing import ClassVar
 import torch
 from safetensors import safe_open
 
-from clues_eval.backends import Encoder
+from clues_eval.backends import Encoder, GenerativeLM
+from clues_eval.backends.cache import ACTIVATIONS, Tensors
 from clues_eval.backends.checkpoint import Checkpoint
 from clues_eval.methods.stacking.answer_sources import Claim, Verifier, restate
+from clues_eval.methods.stacking.candidates import CandidateRanker
 from clues_eval.methods.stacking.entity_sources import (
     Name,
     NameEvidence,
@@ -20,13 +22,15 @@ from clues_eval.methods.stacking.entity_sources import (
 )
 from clues_eval.methods.stacking.label_cloze import Cloze
 from clues_eval.methods.stacking.span_scores import FeatureBlock
-from clues_eval.protocol import Query, TaskInfo
+from clues_eval.protocol import Example, Query, TaskInfo
+from clues_eval.text.templates import cloze_sentence
 from studies.intermediate.clozes import ANSWERS, INFERENCE, query_of
 from studies.intermediate.data import answered
 
 TAG_TYPES = {"person": "PER", "organization": "ORG", "location": "LOC"}
 """WikiGold's type for the word of each of a task's questions."""
 _WEIGHT = 0.5  # a trained model is overconfident on other texts than its own
+_SENTENCE_WEIGHT = 0.6
 
 
 class TrainedTags(TaggerWords):
@@ -83,3 +87,28 @@ class TrainedVerifier(Verifier):
         """(pairs,): of the task's first label, which is "Yes", against the others."""
         logits = torch.as_tensor(Cloze(self.backbone, task, 1.0)(pairs)["templates"].values)
         return logits[:, 0] - logits[:, 1:].logsumexp(1)
+
+
+class FilledSentence(CandidateRanker):
+    """A causal model's log-probability of the whole sentence with each candidate in its gap, after the passage.
+
+    A mask is filled by the candidate alone, whereas this also asks how well the rest of the sentence follows from it.
+    """
+
+    def __init__(self, model: GenerativeLM, placeholder: str) -> None:
+        self.model: GenerativeLM = model
+        self.placeholder, self.weights = placeholder, torch.zeros(0)
+
+    def fit(self, train: Sequence[Example]) -> None:
+        """Its weight is fixed."""
+
+    def margins(self, queries: Sequence[Query]) -> list[torch.Tensor]:
+        # One at a time, since each query has continuations of its own.
+        found = [ACTIVATIONS.get(self.model.checkpoint, "filled", [query], self._log_probs)[0] for query in queries]
+        return [_SENTENCE_WEIGHT * (log_probs - log_probs.max()) for (log_probs,) in found]
+
+    def _log_probs(self, queries: list[Query]) -> list[Tensors]:
+        [query] = queries
+        sentence = cloze_sentence(query.question, self.placeholder)
+        filled = [sentence.replace(self.placeholder, name) for name in query.candidates]
+        return [(self.model.score([f"{query.context}\n@highlight\n"], filled)[0],)]
