@@ -37,6 +37,7 @@ nav:
       - fine-tuning.md
       - in-context.md
       - auto.md
+      - intermediate.md
       - transfer.md
       - spans.md
       - data.md

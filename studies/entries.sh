@@ -32,7 +32,7 @@ for entry in "$@"; do
   notes="" flags=() tasks=${TASKS:-sst2,mnli}
   # An entry can be extended only in its own precision, and the default depends on the CPU.
   case $entry in
-    auto | classic-bert | icl | prompt-large-spans | classic-large-clues) export CLUES_DTYPE=bfloat16 ;;
+    auto | intermediate | classic-bert | icl | prompt-large-spans | classic-large-clues) export CLUES_DTYPE=bfloat16 ;;
     *) export CLUES_DTYPE=float32 ;;
   esac
   case $entry in
@@ -46,6 +46,20 @@ for entry in "$@"; do
       notes+=" ModernBERT's pretraining data is not published, and is newer than the source sets."
       flags=(--writeup docs/auto.md --chosen-on literature,training-split,outside-data)
       enter "auto RoBERTa-Large + ModernBERT-Large" stacking/auto.py auto ;;
+    intermediate)
+      notes="It adds to auto, whose disclosures hold too. Its models were trained on nli-wiki, QAMR, counterfactual IMDb and"
+      notes+=" WikiGold, less the rows that share text with a test set. The approach was chosen with trial scores known, on 200"
+      notes+=" to 300 development items each of MNLI, CoNLL-2003 and SQuAD 2.0. CLUES drew its test items from those files: two"
+      notes+=" were in the MNLI sample, and about four in each SQuAD sample. Settings were then chosen on practice tasks, among"
+      notes+=" them FewGLUE's sample of ReCoRD, and frozen before any test set was run."
+      flags=(--code studies/intermediate --writeup docs/intermediate.md --outside-labeled yes)
+      flags+=(--chosen-on literature,training-split,outside-data)
+      flags+=(--models "$LARGE,answerdotai/ModernBERT-large,HuggingFaceTB/SmolLM2-360M,runs/intermediate/clozes,runs/intermediate/names")
+      title="auto with intermediate training" adapter=studies/intermediate/method.py:Intermediate
+      python -m studies.intermediate
+      enter "$title" stacking $adapter
+      # On squad2 it learns from the examples where an answer begins and ends.
+      extend "$title" none $adapter --shots 0 --tasks sst2,mnli,conll03,wikiann,record ;;
     embed) enter "embed MiniLM" linear embed ;;
     prompt-bert | classic-bert)
       notes=$STARTER family=${entry%-*}

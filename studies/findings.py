@@ -18,6 +18,7 @@ from studies.pages import ROOT, fill_tables
 
 LABELS, SPANS = ("sst2", "mnli"), ("conll03", "wikiann", "squad2", "record")
 AUTO, ICL, SMALL_ICL = "auto RoBERTa-Large + ModernBERT-Large", "icl SmolLM2-135M", "icl DistilGPT2"
+INTERMEDIATE = "auto with intermediate training"
 PROMPT, CLASSIC, AUTHORS = "prompt-ft BERT-Base", "classic-ft BERT-Base", "classic-ft BERT-Base, authors' recipe"
 LARGE_PROMPT, LARGE_CLASSIC = "prompt-ft RoBERTa-Large", "classic-ft RoBERTa-Large"
 LARGE_PROMPT_SPANS, LARGE_AUTHORS = f"{LARGE_PROMPT}, one seed", f"{LARGE_CLASSIC}, authors' recipe"
@@ -25,7 +26,7 @@ LARGE_PROMPT_SPANS, LARGE_AUTHORS = f"{LARGE_PROMPT}, one seed", f"{LARGE_CLASSI
 COMPLETE = PROMPT, CLASSIC, ICL
 # Each of ours is followed by the published row that is nearest to it.
 SIDE_BY_SIDE = (
-    *(AUTO, "LiST"),
+    *(INTERMEDIATE, AUTO, "LiST"),
     *(LARGE_PROMPT, LARGE_PROMPT_SPANS, "RoBERTa-Large PT"),
     *(PROMPT, "BERT-Base PT"),
     *(LARGE_CLASSIC, LARGE_AUTHORS, "RoBERTa-Large FT"),
@@ -33,7 +34,7 @@ SIDE_BY_SIDE = (
     *("classic-ft T5-Small", "T5-Large FT"),
     *(ICL, SMALL_ICL, "GPT-3 (175B) ICL"),
 )
-HEADLINE = (AUTO, *COMPLETE, "T5-Large FT")
+HEADLINE = (INTERMEDIATE, AUTO, *COMPLETE, "T5-Large FT")
 
 
 def leaderboard() -> Board:
@@ -89,7 +90,12 @@ def tables(board: Board) -> dict[str, Table]:
     }
     humans = {
         (name, task): compare_means(side(name, task), board.humans[Group(task, RANKED_BY)])
-        for name, task in product([AUTO, LARGE_PROMPT], board.floors)
+        for name, task in product([INTERMEDIATE, AUTO, LARGE_PROMPT], board.floors)
+    }
+    practice = {
+        (against, task): compare_means(side(INTERMEDIATE, task), side(name, task, shots))
+        for against, name, shots in (("auto", AUTO, RANKED_BY), ("itself at 0 shots", INTERMEDIATE, 0))
+        for task in board.floors
     }
     return {
         "headline": replace(scores(board, HEADLINE, bare=True), notes=()),
@@ -98,6 +104,7 @@ def tables(board: Board) -> dict[str, Table]:
         "shots": grid("Entry", more_shots),
         "size": grid("Family", size),
         "spans": grid("Entry", spans),
+        "practice": grid("Against", practice),
         "humans": grid("Entry", humans),
     }
 
