@@ -31,7 +31,7 @@ def test_the_first_click_on_a_column_puts_the_best_first(address, new_page):
     page = new_page(address, offline=True)
     ranked = names(page)
     ranking(page).get_by_role("button", name="10 shots").click()
-    assert names(page)[0] == "RoBERTa-Large PT"
+    assert names(page)[:2] == ["auto with intermediate training", "RoBERTa-Large PT"]
     assert names(page)[-1] == "LiST"  # LiST has no 10-shot score
     ranking(page).get_by_role("button", name="10 shots").click()
     assert names(page)[0] == "empty"
