@@ -1,6 +1,6 @@
 """`transfer` and its student beside the `setfit` package, on five tasks with eight examples of each label.
 
-All use their defaults, and SetFit all-mpnet-base-v2. It prints a line for each draw, and takes about two hours.
+All use their defaults, and SetFit all-mpnet-base-v2. It prints a line for each draw, and takes over an hour.
 """
 
 import argparse
